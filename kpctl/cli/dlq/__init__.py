@@ -1,0 +1,1 @@
+"""The `kpctl dlq` commands."""

@@ -1,0 +1,24 @@
+"""The `kpctl` command."""
+
+from kpctl.cli.commands import group
+
+app = group(
+    "kpctl",
+    {
+        "demo": "kpctl.cli.demo:demo",
+        "consume": "kpctl.cli.consume:consume",
+        "produce": "kpctl.cli.produce:produce",
+        "dlq": "kpctl.cli.dlq.main:app",
+        "doctor": "kpctl.cli.doctor:doctor",
+        "config": "kpctl.cli.config:app",
+    },
+    """Consume, retry and dead-letter Kafka records. Browse dead letters and replay them once.
+
+    Example: kpctl dlq stats billing-orders-deadletter -b localhost:9092
+    """,
+    add_completion=True,
+)
+
+
+def main() -> None:
+    app(prog_name="kpctl")

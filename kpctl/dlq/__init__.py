@@ -1,0 +1,1 @@
+"""Read, select, replay and purge dead letters."""

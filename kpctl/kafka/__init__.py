@@ -1,0 +1,1 @@
+"""Kafka clients, their settings and topic administration."""

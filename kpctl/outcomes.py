@@ -1,0 +1,45 @@
+"""What a handler raises to say what should become of its record."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from kpctl.units import Duration, to_seconds
+
+if TYPE_CHECKING:
+    from kpctl.record import Record
+
+
+class Retry(Exception):
+    """Try again after `after` instead of the policy's backoff. It counts as an attempt."""
+
+    def __init__(self, message: str = "", *, after: Duration | None = None) -> None:
+        super().__init__(message)
+        self.after = None if after is None else to_seconds(after)
+
+
+class Unretriable(Exception):
+    """Another attempt cannot help: dead-letter the record now."""
+
+    is_unretriable = True
+
+
+class DecodeError(Unretriable, ValueError):
+    """The record's bytes are not what the handler asked to read them as."""
+
+
+class Omit(Exception):
+    """Skip the record: it is counted and committed, and nothing is produced."""
+
+    is_omitted = True
+
+
+class Fatal(Exception):
+    """Stop the consumer. The record stays uncommitted and uses up no attempt."""
+
+
+class BatchFailure(Exception):
+    """From a batch handler: these records failed, each with its error, and the rest are handled."""
+
+    def __init__(self, errors: Mapping["Record", BaseException]) -> None:
+        super().__init__(f"{len(errors)} records of the batch failed")
+        self.errors = dict(errors)

@@ -1,0 +1,1 @@
+"""Consume, retry and dead-letter."""

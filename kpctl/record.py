@@ -1,0 +1,123 @@
+"""The record that handlers receive."""
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, Protocol
+
+from kpctl.codecs.json import read_json
+from kpctl.headers import PREFIX, Header, Origin
+
+if TYPE_CHECKING:
+    from structlog.stdlib import BoundLogger
+
+
+class Message(Protocol):
+    """The client's own record. Its accessors decode on demand, which is why they are kept."""
+
+    def key(self) -> bytes | None: ...
+    def value(self) -> bytes | None: ...
+    def headers(self) -> Sequence[Header] | None: ...
+    def topic(self) -> str: ...
+    def partition(self) -> int: ...
+    def offset(self) -> int: ...
+    def timestamp(self) -> tuple[int, int]: ...
+
+
+class StoredMessage:
+    """A `Message` that did not come straight from a consumer."""
+
+    __slots__ = ("_headers", "_key", "_origin", "_value")
+
+    def __init__(
+        self, key: bytes | None, value: bytes | None, headers: Iterable[Header], origin: Origin
+    ) -> None:
+        self._key, self._value, self._headers, self._origin = key, value, list(headers), origin
+
+    def key(self) -> bytes | None:
+        return self._key
+
+    def value(self) -> bytes | None:
+        return self._value
+
+    def headers(self) -> Sequence[Header]:
+        return self._headers
+
+    def topic(self) -> str:
+        return self._origin.topic
+
+    def partition(self) -> int:
+        return self._origin.partition
+
+    def offset(self) -> int:
+        return self._origin.offset
+
+    def timestamp(self) -> tuple[int, int]:
+        return (1, self._origin.timestamp)
+
+
+class Record:
+    """One Kafka record. On a retry, the coordinates and timestamp are those on the main topic."""
+
+    __slots__ = ("_message", "attempt", "group")
+
+    def __init__(
+        self,
+        value: bytes | None = None,
+        *,
+        key: bytes | None = None,
+        headers: Iterable[Header] = (),
+        topic: str = "topic",
+        partition: int = 0,
+        offset: int = 0,
+        timestamp: int = 0,
+        attempt: int = 1,
+        group: str | None = None,
+    ) -> None:
+        origin = Origin(topic, partition, offset, timestamp)
+        self._message: Message = StoredMessage(key, value, headers, origin)
+        self.attempt = attempt
+        """Which call of the handler this is for the record, from 1."""
+        self.group = group
+
+    @property
+    def key(self) -> bytes | None:
+        return self._message.key()
+
+    @property
+    def value(self) -> bytes | None:
+        return self._message.value()
+
+    @property
+    def headers(self) -> list[Header]:
+        """The application's headers in order, repeats included, without kpctl's own."""
+        return [h for h in self._message.headers() or () if not h[0].startswith(PREFIX)]
+
+    @property
+    def topic(self) -> str:
+        return self._message.topic()
+
+    @property
+    def partition(self) -> int:
+        return self._message.partition()
+
+    @property
+    def offset(self) -> int:
+        return self._message.offset()
+
+    @property
+    def timestamp(self) -> int:
+        """Epoch milliseconds."""
+        return self._message.timestamp()[1]
+
+    @property
+    def log(self) -> "BoundLogger":
+        """A logger whose every line names this record."""
+        from kpctl.telemetry.logs import record_logger
+
+        return record_logger(self)
+
+    def json(self) -> Any:
+        """The value as JSON. Raises `DecodeError`, which is unretriable, when it is not."""
+        return read_json(self._message.value())
+
+    def __repr__(self) -> str:
+        return f"<Record {self.topic}:{self.partition}:{self.offset} attempt {self.attempt}>"
