@@ -1,0 +1,1 @@
+"""What was done to a topic's dead letters, kept in `<topic>-ledger` for everyone to read."""
