@@ -12,6 +12,11 @@ if TYPE_CHECKING:
     from kpctl.outcomes import Retry as Retry
     from kpctl.outcomes import Unretriable as Unretriable
     from kpctl.record import Record as Record
+    from kpctl.telemetry.propagation import trace_from_headers as trace_from_headers
+    from kpctl.telemetry.propagation import trace_from_json as trace_from_json
+    from kpctl.telemetry.propagation import trace_to_headers as trace_to_headers
+    from kpctl.telemetry.propagation import trace_to_json as trace_to_json
+    from kpctl.telemetry.telemetry import Telemetry as Telemetry
 
 _HOMES = {
     "BatchFailure": "outcomes",
@@ -21,7 +26,12 @@ _HOMES = {
     "Omit": "outcomes",
     "Record": "record",
     "Retry": "outcomes",
+    "Telemetry": "telemetry.telemetry",
     "Unretriable": "outcomes",
+    "trace_from_headers": "telemetry.propagation",
+    "trace_from_json": "telemetry.propagation",
+    "trace_to_headers": "telemetry.propagation",
+    "trace_to_json": "telemetry.propagation",
 }
 __all__ = list(_HOMES)
 

@@ -57,7 +57,10 @@ class StoredMessage:
 class Record:
     """One Kafka record. On a retry, the coordinates and timestamp are those on the main topic."""
 
-    __slots__ = ("_message", "attempt", "group")
+    __slots__ = ("_message", "attempt", "group", "traceparent")
+
+    traceparent: bytes | None
+    """Names the span of the call that failed. Only tracing sets it."""
 
     def __init__(
         self,
