@@ -1,8 +1,19 @@
 """What consumer groups have committed, read without joining them."""
 
-from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from confluent_kafka import (
+    ConsumerGroupState,
+    ConsumerGroupTopicPartitions,
+    KafkaError,
+    KafkaException,
+    TopicPartition,
+)
 
 from kpctl.kafka.admin import Admin, Topic, answer
+
+_MOST_GROUPS = 5000  # Kafka can only be asked group by group
 
 
 def committed_offsets(admin: Admin, group: str, topic: Topic) -> dict[int, int]:
@@ -13,3 +24,52 @@ def committed_offsets(admin: Admin, group: str, topic: Topic) -> dict[int, int]:
     )
     found = answer(asked[group], f"read the offsets of group {group}")
     return {at.partition: at.offset for at in found.topic_partitions if at.offset >= 0}
+
+
+@dataclass(frozen=True)
+class Group:
+    exists: bool
+    members: int
+
+
+def describe_group(admin: Admin, name: str) -> Group | None:
+    """Advisory."""
+    if not admin.has_controller:
+        return None
+    asked = admin.client.describe_consumer_groups([name], request_timeout=admin.advisory_timeout)
+    try:
+        found = asked[name].result()
+    except KafkaException as error:
+        return Group(False, 0) if error.args[0].code() == KafkaError.GROUP_ID_NOT_FOUND else None
+    return Group(found.state != ConsumerGroupState.DEAD, len(found.members))
+
+
+def committed_topics(admin: Admin, groups: Iterable[str]) -> dict[str, set[str]]:
+    """Advisory: the topics each group has committed on. Leaves out groups that do not answer."""
+    if not admin.has_controller:
+        return {}
+    asked = {
+        group: admin.client.list_consumer_group_offsets(
+            [ConsumerGroupTopicPartitions(group)], request_timeout=admin.advisory_timeout
+        )[group]
+        for group in groups
+    }
+    return {
+        group: {at.topic for at in future.result().topic_partitions if at.offset >= 0}
+        for group, future in asked.items()
+        if future.exception() is None
+    }
+
+
+def readers_by_topic(admin: Admin) -> dict[str, list[str]] | None:
+    """Advisory: the groups, of those this user may see, that have committed on each topic."""
+    if not admin.has_controller:
+        return None
+    asked = admin.client.list_consumer_groups(request_timeout=admin.advisory_timeout)
+    if asked.exception() or (listed := asked.result()).errors or len(listed.valid) > _MOST_GROUPS:
+        return None
+    readers: dict[str, list[str]] = {}
+    for group, topics in committed_topics(admin, sorted(g.group_id for g in listed.valid)).items():
+        for topic in topics:
+            readers.setdefault(topic, []).append(group)
+    return readers

@@ -22,7 +22,9 @@ _LAST_TIME = 253_370_764_800_000  # the year 9999, which is the last that can be
 
 class Action(StrEnum):
     START = "start"
-    """Takes the lease. `offsets` is the plan, when the run can be resumed."""
+    """Takes the lease."""
+    PLAN = "plan"
+    """What a replay means to send, which is all that a rerun of it may send."""
     ALIVE = "alive"
     PAUSE = "pause"
     """Gives up the lease with work left, which the same command will continue."""
@@ -50,9 +52,9 @@ class Entry:
     topic_id: str | None = None
     reason: str | None = None
     command: str | None = None
-    """On `start`: replay, edit, discard, restore, purge or import."""
+    """On `start`: replay, edit, discard, restore, purge, import or cancel."""
     key: str | None = None
-    """On `start`: the same for every rerun of one command."""
+    """On `plan`: the same for every rerun of one command."""
     destination: str | None = None
     group: str | None = None
     """The group that is expected to handle the copies."""

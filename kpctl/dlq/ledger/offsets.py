@@ -59,8 +59,15 @@ class OffsetSet(dict[int, BitMap64]):
         return rest
 
     def pieces(self, size: int) -> Iterator["OffsetSet"]:
-        """One partition and at most `size` offsets at a time."""
+        """Disjoint parts of at most `size` offsets."""
+        piece, room = OffsetSet(), size
         for partition, offsets in sorted(self.items()):
-            flat = offsets.to_array()
-            for first in range(0, len(flat), size):
-                yield OffsetSet({partition: BitMap64(flat[first : first + size])})
+            taken = 0
+            while taken < len(offsets):
+                part = piece[partition] = offsets[taken : taken + room]
+                taken, room = taken + len(part), room - len(part)
+                if not room:
+                    yield piece
+                    piece, room = OffsetSet(), size
+        if piece:
+            yield piece

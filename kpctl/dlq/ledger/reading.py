@@ -19,38 +19,41 @@ def ledger_name(topic: str) -> str:
     return topic + SUFFIX
 
 
-def read_ledger(admin: Admin, topic: Topic) -> LedgerState:
+def read_ledger(reader: Reader, topic: Topic) -> LedgerState:
     """No ledger means that everything is open. One that cannot be read sets `problem`."""
     state = LedgerState()
-    lacks_id = topic.id is None
     try:
-        for offset, entry in read_entries(admin, topic):
-            state.apply(entry)
-            state.position = offset + 1
-            lacks_id = lacks_id or entry.topic_id is None
-        if lacks_id and state.position:
-            _check_marks_fit(state, admin, topic)
+        catch_up(state, reader, topic)
     except ClusterError as error:
         return LedgerState(problem=f"the state of {topic.name} is unknown: {error}")
     return state
 
 
+def catch_up(state: LedgerState, reader: Reader, topic: Topic) -> None:
+    """Fold in the entries that `state` has not seen. Raises `ClusterError`."""
+    lacks_id = False
+    for offset, entry in read_entries(reader, topic, since=state.position):
+        state.apply(entry)
+        state.position = offset + 1
+        lacks_id = lacks_id or None in (entry.topic_id, topic.id)
+    if lacks_id:
+        _check_marks_fit(state, reader.admin, topic)
+
+
 def read_entries(
-    admin: Admin, topic: Topic, *, since: int = 0, fingerprints: bool = False
+    reader: Reader, topic: Topic, *, since: int = 0, fingerprints: bool = False
 ) -> Iterator[tuple[int, Entry]]:
     """The committed entries about `topic`, with their offsets. Raises `ClusterError`."""
-    if (ledger := find_ledger(admin, topic)) is None:
+    if (ledger := find_ledger(reader.admin, topic)) is None:
         return
     # Writers take turns, so nothing is committed beyond a transaction that is still open.
-    end = admin.offsets(ledger, "stable")[PARTITION]
-    with Reader(admin) as reader:
-        reading = reader.read(ledger, {PARTITION: range(since, end)})
-        for batch in reading:
-            for message in batch:
-                entry = _decode(message, fingerprints)
-                if None in (entry.topic_id, topic.id) or entry.topic_id == topic.id:
-                    yield message.offset(), entry
-    if reading.deleted or admin.offsets(ledger, "start")[PARTITION]:
+    end = reader.admin.offsets(ledger, "stable")[PARTITION]
+    for batch in reader.read(ledger, {PARTITION: range(since, end)}):
+        for message in batch:
+            entry = _decode(message, fingerprints)
+            if None in (entry.topic_id, topic.id) or entry.topic_id == topic.id:
+                yield message.offset(), entry
+    if reader.admin.offsets(ledger, "start")[PARTITION]:
         raise ClusterError(f"the first entries of {ledger.name} have been deleted")
 
 

@@ -16,6 +16,7 @@ class Run:
     """The latest: whoever resumes a run starts it again."""
     seen: int = 0
     """When it last wrote, in epoch milliseconds."""
+    key: str | None = None
     remaining: OffsetSet = field(default_factory=OffsetSet)
     """What it planned, less what any run has replayed or discarded since."""
     planned: int = 0
@@ -84,7 +85,11 @@ class LedgerState:
         if (run := self.unfinished.get(entry.run)) is None:
             return
         run.seen = entry.at
-        if entry.action == Action.REPLAY:
+        if entry.action == Action.PLAN:
+            run.key = entry.key
+            run.remaining.add(entry.offsets)
+            run.planned += entry.offsets.count
+        elif entry.action == Action.REPLAY:
             run.replayed += entry.offsets.count
         elif entry.action in (Action.FINISH, Action.CANCEL):
             del self.unfinished[entry.run]
@@ -96,7 +101,5 @@ class LedgerState:
         self.unfinished = {
             name: run for name, run in self.unfinished.items() if run.remaining or name == start.run
         }
-        run = self.holder = self.unfinished.setdefault(start.run, Run(start))
-        run.start = start
-        run.remaining.add(start.offsets)
-        run.planned += start.offsets.count
+        self.holder = self.unfinished.setdefault(start.run, Run(start))
+        self.holder.start = start
