@@ -1,0 +1,77 @@
+"""Points in time, as people type them and as kpctl prints them. Numbers are epoch milliseconds."""
+
+import re
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+
+from kpctl.errors import UsageError
+from kpctl.units import now_ms, to_seconds
+
+Moment = int | str | datetime | timedelta
+"""Epoch milliseconds, a date, or an age such as `1h`. A date that names no zone is in UTC."""
+
+_EPOCH = datetime(1970, 1, 1)
+_MILLISECOND = timedelta(milliseconds=1)
+_LAST = (datetime.max - _EPOCH) // _MILLISECOND
+
+
+def to_millis(moment: Moment) -> int:
+    """Raises `UsageError` for text that is no time, or that could be two different ones."""
+    if isinstance(moment, str):
+        moment = _parse(moment.strip())
+    if isinstance(moment, timedelta):
+        return now_ms() - moment // _MILLISECOND
+    if isinstance(moment, datetime):
+        aware = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+        return (aware - _EPOCH.replace(tzinfo=UTC)) // _MILLISECOND
+    return moment
+
+
+def iso_time(millis: int | None) -> str | None:
+    """Such as `2027-01-02T10:00:00.000Z`. None where a record has no time that is a date."""
+    if millis is None or not 0 <= millis <= _LAST:
+        return None
+    return (_EPOCH + millis * _MILLISECOND).isoformat("T", "milliseconds") + "Z"
+
+
+def short_time(millis: int | None) -> str:
+    """Such as `2027-01-02 10:00:00`, in UTC."""
+    return (iso_time(millis) or "-")[:19].replace("T", " ")
+
+
+def _parse(text: str) -> int | datetime | timedelta:
+    if re.fullmatch(r"[0-9]{10}|[0-9]{13}", text):
+        return int(text.ljust(13, "0"))
+    if text == "now":
+        return timedelta()
+    with suppress(ValueError):
+        return datetime.fromisoformat(text)
+    with suppress(UsageError):
+        return timedelta(seconds=to_seconds(text.removesuffix(" ago")))
+    try:
+        return _parse_spelt_date(text)
+    except (ValueError, OverflowError):
+        raise UsageError(
+            f"{text!r} is not a time: write a date like 2027-01-02T10:00Z, or an age like 1h"
+        ) from None
+
+
+def _parse_spelt_date(text: str) -> datetime:
+    from dateutil import parser
+
+    def zone(name: str | None, offset: int | None) -> int | None:
+        # Abbreviations mean different zones in different countries, and GMT+2 has two readings.
+        if (name and offset != 0) or re.search(r"(UTC|GMT)[+-]0*[1-9]", text):
+            raise UsageError(f"the zone in {text!r} is ambiguous: write an offset like +02:00")
+        return offset
+
+    def read(default: datetime, dayfirst: bool) -> datetime:
+        return parser.parse(text, default=default, dayfirst=dayfirst, tzinfos=zone)
+
+    date = read(datetime(2000, 1, 1), dayfirst=False)
+    if date != read(datetime(2004, 3, 2), dayfirst=False) or str(date.year) not in text:
+        raise ValueError("the day, the month or the full year is missing")
+    other = read(date, dayfirst=True)
+    if other != date and not text.startswith(str(date.year)):
+        raise UsageError(f"{text!r} is ambiguous: write {date:%Y-%m-%d} or {other:%Y-%m-%d}")
+    return date
