@@ -53,7 +53,8 @@ class _Fields(dict[str, Any]):
     """A line's fields: structlog's formatter takes them apart, and any other prints them."""
 
     def __str__(self) -> str:
-        rest = (f"{name}={value!r}" for name, value in self.items() if name != "event")
+        apart = ("event", "exc_info")
+        rest = (f"{name}={value!r}" for name, value in self.items() if name not in apart)
         return printable(" ".join([str(self.get("event", "")), *rest]))
 
 
@@ -66,9 +67,8 @@ def _to_standard_logger(logger: logging.Logger, method: str, fields: EventDict) 
             fields["event"] = line.getMessage()
         except (TypeError, ValueError, KeyError):
             fields["arguments"] = arguments
-    exc_info = fields.pop("exc_info", None)
     arguments, options = ProcessorFormatter.wrap_for_formatter(logger, method, _Fields(fields))
-    return arguments, {**options, "exc_info": exc_info}
+    return arguments, {**options, "exc_info": fields.get("exc_info")}
 
 
 class _Formatter(ProcessorFormatter):
@@ -82,14 +82,14 @@ def _add_standard_fields(_logger: object, _method: str, fields: EventDict) -> Ev
     fields["level"] = line.levelname.lower()
     if line.name != "kpctl":
         fields["logger"] = line.name
-    if line.exc_info:
-        fields["exc_info"] = line.exc_info
     return structlog.processors.format_exc_info(None, "", fields)
 
 
-def _escape(_logger: object, _method: str, fields: EventDict) -> EventDict:
+def _for_terminal(_logger: object, _method: str, fields: EventDict) -> EventDict:
+    if isinstance(fields.get("kafka"), dict):
+        fields = {**fields.pop("kafka"), **fields}
     return {
-        name: printable(
+        printable(name): printable(
             value if isinstance(value, str) else repr(value), multiline=name == "exception"
         )
         for name, value in fields.items()
@@ -113,7 +113,7 @@ def configure_logging(level: str = "info", format: str = "auto") -> None:
         )
         # The status line may be under the cursor, drawn by this process or by its supervisor.
         erase = "\r\x1b[K" if terminal else ""
-        handler.setFormatter(_Formatter(stamp, _escape, text, prefix=erase))
+        handler.setFormatter(_Formatter(stamp, _for_terminal, text, prefix=erase))
     number = logging.getLevelNamesMapping()[level.upper()]
     # Other libraries' debug lines can hold credentials.
     logging.basicConfig(handlers=[handler], level=max(number, logging.INFO), force=True)
