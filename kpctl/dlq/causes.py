@@ -1,0 +1,61 @@
+"""Group failures that differ only in their details. People keep cause ids in scripts and tickets,
+so a change to these rules that alters an id is a breaking change."""
+
+import hashlib
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from kpctl.dlq.frames import application_frame
+
+MASK = "<*>"
+_READ_BYTES = 4000
+_KEPT_CHARACTERS = 500
+_CACHED = 4096
+
+_ZEROED = bytes.maketrans(b"123456789", b"0" * 9)
+_DETAIL = re.compile(
+    r"""(?<![\w.@+-])(?:
+        [a-z]+://[^\s"'<>)]++                               # a URL
+      | (?=[\w.:+-]{0,200}?(?:                              # a word that holds
+            [0@]                                            # a digit or a mailbox,
+          | (?<![^\W_])(?:[a-f]{6,}+|[A-F]{6,}+)(?![^\W_])  # hex that has no digit,
+          | _(?=[a-z]*+[A-Z])(?=[A-Z]*+[a-z])[a-zA-Z]{12}   # a token, as in cus_NffrFeUfNVib,
+          | \.(?:com|net|org|io|local|internal)(?!\.?\w)    # or a host
+        ))[\w.:@+-]*\w=*+(?!\w)
+    )""",
+    re.VERBOSE,
+)
+_SEVERAL = re.compile(r"<\*>(?:[ ,/]{1,2}<\*>)+")
+
+
+class Cause(NamedTuple):
+    id: str
+    type: str | None
+    message: str | None
+    """With ids, numbers and addresses masked."""
+    frame: str | None
+
+
+def find_cause(error_type: str | None, message: bytes | None, trace: bytes | None) -> Cause:
+    """Takes the headers' own bytes: most records then cost one look-up and no decoding."""
+    return _of_shape(
+        error_type,
+        message and message[:_READ_BYTES].translate(_ZEROED),
+        application_frame(trace) if trace else None,
+    )
+
+
+@lru_cache(_CACHED)
+def _of_shape(error_type: str | None, shape: bytes | None, frame: str | None) -> Cause:
+    masked = _DETAIL.sub(MASK, shape.decode(errors="replace")) if shape else ""
+    return _of_masked(error_type, masked, frame)
+
+
+@lru_cache(_CACHED)
+def _of_masked(error_type: str | None, masked: str, frame: str | None) -> Cause:
+    message = _SEVERAL.sub(MASK, " ".join(masked.split()))[:_KEPT_CHARACTERS]
+    digest = hashlib.sha256(
+        "\0".join((error_type or "", frame or "", message)).encode()
+    ).hexdigest()
+    return Cause(digest[:6], error_type, message or None, frame)
