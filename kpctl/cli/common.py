@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from kpctl.cli.completion import complete_profile
 from kpctl.text import printable
 
 if TYPE_CHECKING:
@@ -39,7 +40,13 @@ class Common:
         Path | None, _option("-F", metavar="FILE", help="Client properties, kcat's or Java's.")
     ] = None
     profile: Annotated[
-        str | None, _option("--profile", metavar="NAME", help="A profile of kpctl.toml.")
+        str | None,
+        _option(
+            "--profile",
+            metavar="NAME",
+            help="A profile of kpctl.toml.",
+            autocompletion=complete_profile,
+        ),
     ] = None
     config_file: Annotated[
         Path | None, _option("--config", metavar="FILE", help="Read this instead of ./kpctl.toml.")
@@ -67,5 +74,6 @@ class Common:
     def cluster(self) -> "Cluster":
         """Names the cluster on stderr at first use, so nobody works on the wrong one unawares."""
         cluster = self.config.cluster
-        print(f"cluster: {printable(self.config.label)}", file=sys.stderr)
+        for line in (f"cluster: {self.config.label}", *self.config.notes):
+            print(printable(line), file=sys.stderr)
         return cluster

@@ -1,18 +1,24 @@
 """How to reach a cluster, and the one place where clients are made."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, TypeVar
 
 from confluent_kafka import Consumer, KafkaException, Producer
 from confluent_kafka.admin import AdminClient
 
 from kpctl.errors import UsageError
-from kpctl.kafka.settings import CONSUMER_DEFAULTS, PRODUCER_DEFAULTS, refuse_unsafe
+from kpctl.kafka.msk import with_iam
+from kpctl.kafka.settings import CLASSIC_ONLY, CONSUMER_DEFAULTS, PRODUCER_DEFAULTS, refuse_unsafe
+from kpctl.kafka.vocabulary import with_usual_names
 
 Client = TypeVar("Client")
 Settings = Mapping[str, Any]
 _NONE: Settings = {}
+_TOKEN_SOURCES = {"sasl.oauthbearer.method", "enable.sasl.oauthbearer.unsecure.jwt", "oauth_cb"}
+_ADDRESS = re.compile(r"(\w+://)?([\w.-]+|\[[\w:.%]+\])?(:(?P<port>[0-9]{1,5}))?")
 
 
 @dataclass(frozen=True)
@@ -30,7 +36,14 @@ class Cluster:
 
     def __post_init__(self) -> None:
         if not self.bootstrap.strip():
-            raise UsageError("no broker address: give -b HOST:PORT or set KPCTL_BOOTSTRAP")
+            raise UsageError(
+                "no broker address: give -b HOST:PORT, set KPCTL_BOOTSTRAP or use a --profile"
+            )
+        for address in self.bootstrap.replace(",", " ").split():
+            parts = _ADDRESS.fullmatch(address)
+            if not parts or int(parts["port"] or 0) > 65_535:
+                shown = address.rpartition("@")[2]  # without a password
+                raise UsageError(f"the broker address {shown!r} must be written HOST:PORT")
         refuse_unsafe(self.settings)
 
     def consumer(self, *, defaults: Settings = _NONE, fixed: Settings = _NONE) -> Consumer:
@@ -39,7 +52,11 @@ class Cluster:
     def reader(self, *, defaults: Settings = _NONE, fixed: Settings = _NONE) -> Consumer:
         """A consumer for `assign()` with explicit offsets. It joins no group, commits nothing."""
         looking = {
-            "group.id": "kpctl-reader",  # the client insists on one
+            # The client insists on a group. Without access to it, it reports one
+            # GROUP_AUTHORIZATION_FAILED event that names no partition, and reads as usual.
+            "group.id": "kpctl-reader",
+            "group.protocol": "classic",
+            "group.instance.id": None,
             "auto.offset.reset": "error",
             "enable.partition.eof": True,
         }
@@ -54,17 +71,41 @@ class Cluster:
     def _make(
         self, client: Callable[[dict[str, Any]], Client], defaults: Settings, fixed: Settings
     ) -> Client:
+        own = with_usual_names(self.settings)
+        if "transactional.id" in fixed:
+            # It may not pass the transaction's own timeout, which kpctl keeps short.
+            own.pop("message.timeout.ms", None)
         settings = {
             "client.id": "kpctl",
             # Failures arrive as errors, which kpctl words; the client's own log would repeat them.
-            "log_level": 7 if "debug" in self.settings else 0,
-            **defaults,
-            **self.settings,
+            "log_level": 7 if "debug" in own else 0,
+            **with_usual_names(defaults),
+            **own,
             "bootstrap.servers": self.bootstrap,
             "allow.auto.create.topics": False,
-            **fixed,
+            **with_usual_names(fixed),
         }
+        new_protocol = str(settings.get("group.protocol")).lower() == "consumer"
+        unsent = CLASSIC_ONLY if new_protocol else {"group.remote.assignor"}
+        sent = {k: v for k, v in settings.items() if v is not None and k not in unsent}
+        if sent.get("sasl.mechanism") == "OAUTHBEARER" and not _TOKEN_SOURCES & sent.keys():
+            raise UsageError(
+                "OAUTHBEARER needs a token: set sasl.oauthbearer.method=oidc, with the"
+                " sasl.oauthbearer settings token.endpoint.url, client.id and client.secret"
+            )
         try:
-            return client(settings)
+            return client(with_iam(sent))
         except KafkaException as error:
-            raise UsageError(f"bad client setting: {error.args[0].str()}") from None
+            raise UsageError(f"bad client setting: {_explain(error.args[0].str(), own)}") from None
+
+
+def _explain(reason: str, settings: Settings) -> str:
+    """The client's reason for not starting, or a plainer one."""
+    for name, value in settings.items():
+        if name.endswith(".location") and name in reason and not Path(value).exists():
+            return f"{name} names {value}, which does not exist"
+    if "mac verify failure" in reason:
+        return "ssl.keystore.password does not open ssl.keystore.location"
+    if "GSSAPI" in reason and "sasl.mechanism" not in settings:
+        return "set sasl.mechanism to PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER"
+    return reason

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from kpctl.errors import UsageError
+from kpctl.kafka.vocabulary import usual_name
 
 MAX_RECORD_BYTES = 100_000_000
 """The client checks sizes before compression, so the broker's own limit should decide."""
@@ -24,13 +25,21 @@ PRODUCER_DEFAULTS: Mapping[str, Any] = {
     "message.max.bytes": MAX_RECORD_BYTES,
 }
 
+CLASSIC_ONLY = frozenset(
+    {
+        "session.timeout.ms",
+        "heartbeat.interval.ms",
+        "partition.assignment.strategy",
+        "group.protocol.type",
+    }
+)
+"""The client rejects these under `group.protocol=consumer`, where the broker decides them."""
+
 _LOSES_RECORDS = "records could be lost"
 _GUARDED: Mapping[str, tuple[set[str], str]] = {
     "enable.auto.commit": ({"false"}, _LOSES_RECORDS),
-    "auto.commit.enable": ({"false"}, _LOSES_RECORDS),
     "enable.auto.offset.store": ({"false"}, _LOSES_RECORDS),
     "acks": ({"all", "-1"}, _LOSES_RECORDS),
-    "request.required.acks": ({"all", "-1"}, _LOSES_RECORDS),
     "auto.offset.reset": ({"earliest", "smallest", "beginning"}, "use --from latest"),
     "enable.idempotence": ({"true"}, "a resent batch could be written twice"),
     "delivery.report.only.error": ({"false"}, "kpctl waits for every acknowledgement"),
@@ -42,10 +51,13 @@ _GUARDED: Mapping[str, tuple[set[str], str]] = {
 }
 
 
+def why_unsafe(name: str, value: object) -> str | None:
+    """How the setting would break one of kpctl's promises, if it would."""
+    allowed, reason = _GUARDED.get(usual_name(name), (None, ""))
+    return None if allowed is None or str(value).lower() in allowed else reason
+
+
 def refuse_unsafe(settings: Mapping[str, Any]) -> None:
-    """Raises `UsageError` for a setting that would break one of kpctl's promises."""
     for name, value in settings.items():
-        # librdkafka accepts a topic setting under this prefix too.
-        allowed, reason = _GUARDED.get(name.removeprefix("topic."), (None, ""))
-        if allowed is not None and str(value).lower() not in allowed:
+        if reason := why_unsafe(name, value):
             raise UsageError(f"the setting {name}={value} is refused: {reason}")
