@@ -4,6 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from kpctl.dlq.letter import DeadLetter as DeadLetter
+    from kpctl.dlq.queue import DeadLetterQueue as DeadLetterQueue
+    from kpctl.dlq.selection import Selection as Selection
     from kpctl.errors import KpctlError as KpctlError
     from kpctl.kafka.cluster import Cluster as Cluster
     from kpctl.outcomes import BatchFailure as BatchFailure
@@ -21,12 +24,15 @@ if TYPE_CHECKING:
 _HOMES = {
     "BatchFailure": "outcomes",
     "Cluster": "kafka.cluster",
+    "DeadLetter": "dlq.letter",
+    "DeadLetterQueue": "dlq.queue",
     "Fatal": "outcomes",
     "KpctlError": "errors",
     "Omit": "outcomes",
     "Record": "record",
     "Retry": "outcomes",
     "Telemetry": "telemetry.telemetry",
+    "Selection": "dlq.selection",
     "Unretriable": "outcomes",
     "trace_from_headers": "telemetry.propagation",
     "trace_from_json": "telemetry.propagation",

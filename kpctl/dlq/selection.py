@@ -6,7 +6,7 @@ from functools import cached_property
 
 from pyroaring import BitMap64
 
-from kpctl.dlq.ids import Offsets, Span, parse_ids, within
+from kpctl.dlq.ids import Offsets, Span, format_ids, parse_ids, within
 from kpctl.dlq.times import Moment, to_millis
 from kpctl.dlq.where import Where
 from kpctl.errors import UsageError
@@ -44,8 +44,8 @@ class Selection:
     """A jq expression over the JSON that `dlq list` prints."""
     since: Moment | None = None
     until: Moment | None = None
-    state: str = "open"
-    """`open`, `replayed`, `discarded` or `any`."""
+    state: str | None = None
+    """`open`, `replayed`, `discarded` or `any`. Left out, it is `open` for most commands."""
     limit: int | None = None
     """Only the first so many, by partition and then offset."""
 
@@ -58,14 +58,10 @@ class Selection:
             raise UsageError("--header needs a name: write NAME or NAME=VALUE")
         if any(len(text) < SHORTEST_CAUSE for text in self.texts("cause")):
             raise UsageError(f"--cause needs at least {SHORTEST_CAUSE} characters of a cause's id")
-        if self.state not in (*STATES, "any"):
+        if self.state not in (*STATES, "any", None):
             raise UsageError(f"--state is {', '.join(STATES)} or any, not {self.state!r}")
         if self.limit is not None and self.limit < 1:
             raise UsageError("--limit must be 1 or more")
-        # An age is pinned now, so that every pass over the topic agrees on it.
-        for name in ("since", "until"):
-            if (moment := getattr(self, name)) is not None:
-                object.__setattr__(self, name, to_millis(moment))
         if self.period is not None and not self.period:
             raise UsageError("--since must be earlier than --until")
         for expression in self.texts("where"):
@@ -81,9 +77,9 @@ class Selection:
     def spans(self) -> list[Span]:
         return parse_ids(self.texts("ids"))
 
-    @property
+    @cached_property
     def period(self) -> range | None:
-        """The timestamps allowed: from `since`, and before `until`."""
+        """The timestamps allowed: from `since`, and before `until`. Ages are pinned once."""
         if self.since is None and self.until is None:
             return None
         return range(
@@ -101,6 +97,16 @@ class Selection:
         """Whether any selector other than the state was given."""
         named = bool(self.spans) or self.offsets is not None
         return named or self.reads_content or self.limit is not None
+
+    def arguments(self) -> list[str]:
+        """The selectors as words of a command line, with ages as they were typed."""
+        words = [*self.texts("ids"), *format_ids(self.offsets or {})]
+        for name in _BY_CONTENT:
+            words += [word for text in self.texts(name) for word in (f"--{name}", text)]
+        for name in ("since", "until", "state", "limit"):
+            if (given := getattr(self, name)) is not None:
+                words += [f"--{name}", str(given)]
+        return words
 
     def candidates(self, partition: int, bounds: range) -> BitMap64:
         """The offsets of `bounds` that the ids allow."""

@@ -132,6 +132,14 @@ class Admin:
                     raise
                 time.sleep(0.05)
 
+    def newest_timestamps(self, topic: Topic) -> dict[int, int]:
+        """Advisory: the highest timestamp in each partition for which the broker gives one."""
+        spec = OffsetSpec.max_timestamp()
+        request = {TopicPartition(topic.name, number): spec for number in range(topic.partitions)}
+        asked = self.client.list_offsets(request, request_timeout=self.advisory_timeout)
+        found = {at.partition: f.result().timestamp for at, f in asked.items() if not f.exception()}
+        return {number: timestamp for number, timestamp in found.items() if timestamp >= 0}
+
     def delete_before(self, topic: str, cuts: Mapping[int, int]) -> None:
         """Delete each partition's records below its offset. This cannot be undone."""
         if any(offset < 0 for offset in cuts.values()):

@@ -107,12 +107,23 @@ class Reading:
         self._active: set[int] = set()
         self._held: set[int] = set()
         """Partitions that have been read up to an open transaction."""
+        self._gave_up = False
         self._last_error = ""
         self.total = sum(map(len, sets.values()))
         self.done = 0
         self.deleted = 0
         """Offsets that retention or a purge removed before they were read."""
         self.complete = False
+
+    @property
+    def positions(self) -> dict[int, int]:
+        """The next offset to read, in each partition that has one."""
+        return {number: offsets.min() for number, offsets in self._unread.items()}
+
+    def check_nothing_skipped(self) -> None:
+        """Raises `Incomplete` once a partition has been given up and the next one begun."""
+        if self._gave_up:
+            raise Incomplete(self._shortfall())
 
     def __iter__(self) -> Generator[list[Message], None, None]:
         if self._unread:
@@ -131,7 +142,6 @@ class Reading:
     def _batches(self) -> Generator[list[Message], None, None]:
         patience = self._reader.admin.cluster.timeout
         waited = 0.0  # counts no time that the caller spends on a batch
-        waited_for_transaction = False
         while (self._active or self._waiting) and not self._stop.is_set():
             if not self._active:
                 self._start_next()
@@ -140,8 +150,8 @@ class Reading:
             waited = 0.0 if self.done > done else waited + time.monotonic() - began
             yield batch
             only_held = bool(self._active) and self._active <= self._held
-            if only_held and (waited_for_transaction or waited > patience):
-                waited, waited_for_transaction = 0.0, True
+            if only_held and (self._gave_up or waited > patience):
+                waited, self._gave_up = 0.0, True
                 self._active.clear()
             elif waited > patience:
                 return
@@ -224,11 +234,11 @@ class Reading:
             raise Incomplete(f"topic {self._topic.name} was recreated while it was read")
 
     def _shortfall(self) -> str:
-        if self._unread.keys() <= self._held:
+        if self._gave_up:
             reason = "a transaction is still open there"
         else:
             reason = self._last_error or "nothing arrived within --timeout"
-        places = [f"{number}:{offsets.min()}" for number, offsets in self._unread.items()]
+        places = [f"{number}:{offset}" for number, offset in self.positions.items()]
         shown = ", ".join(places[:5]) + (", ..." if places[5:] else "")
         missed = plural(self.total - self.done, "offset")
         return f"incomplete: {missed} of {self._topic.name} not read, from {shown}: {reason}"
