@@ -97,16 +97,16 @@ def connect(cluster: Cluster) -> tuple[AdminClient, ClusterMetadata]:
         fixed={"error_cb": witness.error, "logger": witness, "log_level": 7 if debug else 6}
     )
     began = time.monotonic()
-    waited, wait = 0.0, 0.5
+    wait = min(0.5, cluster.timeout)
     while True:
         try:
-            wait = min(wait, max(cluster.timeout - waited, 0.05))
             return client, client.list_topics(_ANY_TOPIC, timeout=wait)
         except KafkaException:
             client.poll(0)
-        waited, wait = time.monotonic() - began, wait * 2
         cause, words = witness.verdict()
-        if waited >= min(cause.patience, cluster.timeout):
+        left = min(cause.patience, cluster.timeout) - (time.monotonic() - began)
+        if left <= 0:
             client.__exit__(None, None, None)
             words = words or f"no answer within {format_duration(cluster.timeout)}"
             raise ClusterError(f"cannot connect to {cluster.bootstrap}: {cause.advice} ({words})")
+        wait = min(wait * 2, left + 0.01)
