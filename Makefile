@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test check lint broker
+.PHONY: demo test check lint broker completions
 
 demo: $(INSTALLED)
 	$(BIN)/kpctl demo
@@ -20,6 +20,11 @@ lint: $(INSTALLED)
 
 broker: $(INSTALLED)
 	$(BIN)/python -m tests.support.broker
+
+completions: $(INSTALLED)
+	$(BIN)/kpctl completion bash > completions/kpctl.bash
+	$(BIN)/kpctl completion zsh > completions/_kpctl
+	$(BIN)/kpctl completion fish > completions/kpctl.fish
 
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv .venv
