@@ -78,7 +78,8 @@ class Cluster:
         settings = {
             "client.id": "kpctl",
             # Failures arrive as errors, which kpctl words; the client's own log would repeat them.
-            "log_level": 7 if "debug" in own else 0,
+            # Level 0 still logs a fatal error, so that goes to a queue which nobody reads.
+            **({} if "debug" in own else {"log_level": 0, "log.queue": True}),
             **with_usual_names(defaults),
             **own,
             "bootstrap.servers": self.bootstrap,
