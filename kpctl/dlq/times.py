@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from kpctl.errors import UsageError
-from kpctl.units import now_ms, to_seconds
+from kpctl.units import format_duration, now_ms, to_seconds
 
 Moment = int | str | datetime | timedelta
 """Epoch milliseconds, a date, or an age such as `1h`. A date that names no zone is in UTC."""
@@ -37,6 +37,14 @@ def iso_time(millis: int | None) -> str | None:
 def short_time(millis: int | None) -> str:
     """Such as `2027-01-02 10:00:00`, in UTC."""
     return (iso_time(millis) or "-")[:19].replace("T", " ")
+
+
+def format_age(millis: int | None) -> str:
+    """Such as `3d4h ago`."""
+    if millis is None or millis < 0:
+        return "-"
+    seconds = (now_ms() - millis) // 1000
+    return f"{format_duration(seconds)} ago" if seconds >= 0 else f"in {format_duration(-seconds)}"
 
 
 def _parse(text: str) -> int | datetime | timedelta:
