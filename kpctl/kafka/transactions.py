@@ -58,7 +58,7 @@ class Transactions:
                 raise self._cannot_start(failure.args[0]) from None
 
     def prepare(self, topic: str) -> None:
-        """Look `topic` up now. The client would otherwise take a second over it, mid-transaction."""
+        """Look `topic` up now, or the client may take a second over it inside a transaction."""
         try:
             self.producer.list_topics(topic, timeout=self._patience)
         except KafkaException as failure:

@@ -64,6 +64,8 @@ class LedgerWriter:
 
     def __enter__(self) -> Self:
         admin = self._reader.admin
+        if admin.describe(self._topic.name).id != self._topic.id:
+            raise ClusterError(f"topic {self._topic.name} was recreated since the plan was made")
         self._ledger = ensure_ledger(admin, self._topic)
         self.state = read_ledger(self._reader, self._topic).require()
         wait_for_turn(self.state, self._reader, self._topic)

@@ -1,0 +1,92 @@
+"""The options of `replay`, some of which `edit` has too."""
+
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from kpctl.cli.dlq.confirm import Consent
+from kpctl.errors import UsageError
+from kpctl.headers import DEFAULT_RETRY_TOPIC
+
+if TYPE_CHECKING:
+    from kpctl.dlq.replay.options import ReplayOptions
+    from kpctl.dlq.replay.transforms import Transform
+
+
+def _option(name: str, metavar: str | None, help: str) -> Any:
+    return typer.Option(name, metavar=metavar, help=help, rich_help_panel="Replay")
+
+
+@dataclass
+class Delivery:
+    to: Annotated[
+        str | None,
+        _option("--to", "retry|TOPIC", "retry reaches only the failed group. Default: the origin."),
+    ] = None
+    retry_topic: Annotated[
+        str, _option("--retry-topic", "NAME", "The group's retry topic, as given to consume.")
+    ] = DEFAULT_RETRY_TOPIC
+    all_groups: Annotated[
+        bool, _option("--all-groups", None, "Let every kpctl group on the origin handle it.")
+    ] = False
+    again: Annotated[bool, _option("--again", None, "Also send what was already replayed.")] = False
+    force: Annotated[
+        bool, _option("--force", None, "Allow a compacted topic, or a group that is gone.")
+    ] = False
+    from_origin: Annotated[
+        bool, _option("--from-origin", None, "Send the source record, where it still exists.")
+    ] = False
+    wait: Annotated[
+        str | None, _option("--wait", "DURATION", "Report what was handled and what failed again.")
+    ] = None
+
+    def options(self, consent: Consent, **more: Any) -> "ReplayOptions":
+        from kpctl.dlq.replay.options import ReplayOptions
+
+        return ReplayOptions(
+            **asdict(self), **more, reason=consent.reason, transactional=not consent.no_transaction
+        )
+
+
+@dataclass
+class Limits:
+    rate: Annotated[float | None, _option("--rate", "N", "At most N records a second.")] = None
+    canary: Annotated[
+        int | None, _option("--canary", "N", "Send N, and go on only when they are handled.")
+    ] = None
+    max_replays: Annotated[
+        int | None, _option("--max-replays", "N", "Leave open what was replayed N times already.")
+    ] = None
+    refuse_over: Annotated[
+        int | None, _option("--refuse-over", "N", "Send nothing if more than N would go.")
+    ] = None
+
+
+@dataclass
+class Transforming:
+    function: Annotated[
+        str | None,
+        _option("--transform", "MOD:FN", "Gets each Record, and returns its new value."),
+    ] = None
+    command: Annotated[
+        str | None,
+        _option(
+            "--transform-exec", "COMMAND", "Reads each value on stdin, and prints the new one."
+        ),
+    ] = None
+    diff: Annotated[bool, _option("--diff", None, "Show what the transform changes first.")] = False
+
+    def load(self) -> "Transform | None":
+        from kpctl.dlq.replay.transforms import Command
+        from kpctl.references import load_callable
+
+        if self.function is not None and self.command is not None:
+            raise UsageError("give --transform or --transform-exec, not both")
+        if self.function is not None:
+            return load_callable(self.function, "transform")
+        if self.command is not None:
+            return Command(self.command)
+        if self.diff:
+            raise UsageError("--diff needs --transform or --transform-exec")
+        return None
