@@ -4,8 +4,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from kpctl.codecs.schemas.schema import Schema as Schema
     from kpctl.dlq.letter import DeadLetter as DeadLetter
+    from kpctl.dlq.marks import plan_discard as plan_discard
+    from kpctl.dlq.marks import plan_restore as plan_restore
+    from kpctl.dlq.marks import run_marks as run_marks
+    from kpctl.dlq.purge import plan_purge as plan_purge
+    from kpctl.dlq.purge import run_purge as run_purge
     from kpctl.dlq.queue import DeadLetterQueue as DeadLetterQueue
+    from kpctl.dlq.replay.options import ReplayOptions as ReplayOptions
+    from kpctl.dlq.replay.planning import plan_replay as plan_replay
+    from kpctl.dlq.replay.running import run_replay as run_replay
     from kpctl.dlq.selection import Selection as Selection
     from kpctl.errors import KpctlError as KpctlError
     from kpctl.kafka.cluster import Cluster as Cluster
@@ -14,6 +23,7 @@ if TYPE_CHECKING:
     from kpctl.outcomes import Omit as Omit
     from kpctl.outcomes import Retry as Retry
     from kpctl.outcomes import Unretriable as Unretriable
+    from kpctl.producer import Producer as Producer
     from kpctl.record import Record as Record
     from kpctl.telemetry.propagation import trace_from_headers as trace_from_headers
     from kpctl.telemetry.propagation import trace_from_json as trace_from_json
@@ -29,11 +39,21 @@ _HOMES = {
     "Fatal": "outcomes",
     "KpctlError": "errors",
     "Omit": "outcomes",
+    "Producer": "producer",
     "Record": "record",
+    "ReplayOptions": "dlq.replay.options",
     "Retry": "outcomes",
-    "Telemetry": "telemetry.telemetry",
+    "Schema": "codecs.schemas.schema",
     "Selection": "dlq.selection",
+    "Telemetry": "telemetry.telemetry",
     "Unretriable": "outcomes",
+    "plan_discard": "dlq.marks",
+    "plan_purge": "dlq.purge",
+    "plan_replay": "dlq.replay.planning",
+    "plan_restore": "dlq.marks",
+    "run_marks": "dlq.marks",
+    "run_purge": "dlq.purge",
+    "run_replay": "dlq.replay.running",
     "trace_from_headers": "telemetry.propagation",
     "trace_from_json": "telemetry.propagation",
     "trace_to_headers": "telemetry.propagation",
