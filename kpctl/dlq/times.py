@@ -10,6 +10,7 @@ from kpctl.units import format_duration, now_ms, to_seconds
 Moment = int | str | datetime | timedelta
 """Epoch milliseconds, a date, or an age such as `1h`. A date that names no zone is in UTC."""
 
+_LONGEST_DATE = 80
 _EPOCH = datetime(1970, 1, 1)
 _MILLISECOND = timedelta(milliseconds=1)
 _LAST = (datetime.max - _EPOCH) // _MILLISECOND
@@ -18,13 +19,33 @@ _LAST = (datetime.max - _EPOCH) // _MILLISECOND
 def to_millis(moment: Moment) -> int:
     """Raises `UsageError` for text that is no time, or that could be two different ones."""
     if isinstance(moment, str):
-        moment = _parse(moment.strip())
+        age = "0" if moment.strip() == "now" else moment.strip().removesuffix(" ago")
+        with suppress(UsageError):
+            return to_millis(timedelta(seconds=to_seconds(age)))
+        return date_to_millis(moment)
     if isinstance(moment, timedelta):
         return now_ms() - moment // _MILLISECOND
     if isinstance(moment, datetime):
         aware = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
         return (aware - _EPOCH.replace(tzinfo=UTC)) // _MILLISECOND
     return moment
+
+
+def date_to_millis(text: str) -> int:
+    """A date in any usual spelling, or epoch seconds or milliseconds. Raises `UsageError`."""
+    text = text.strip()
+    if text.isascii() and text.isdigit() and len(text) in (10, 13):
+        return int(text.ljust(13, "0"))
+    try:
+        return to_millis(datetime.fromisoformat(text))
+    except ValueError:
+        with suppress(ValueError, OverflowError):
+            if len(text) <= _LONGEST_DATE:
+                return to_millis(_parse_spelt_date(text))
+    raise UsageError(
+        f"{text[:_LONGEST_DATE]!r} is not a time: "
+        "write a date like 2027-01-02T10:00Z, or an age like 1h"
+    )
 
 
 def iso_time(millis: int | None) -> str | None:
@@ -45,23 +66,6 @@ def format_age(millis: int | None) -> str:
         return "-"
     seconds = (now_ms() - millis) // 1000
     return f"{format_duration(seconds)} ago" if seconds >= 0 else f"in {format_duration(-seconds)}"
-
-
-def _parse(text: str) -> int | datetime | timedelta:
-    if re.fullmatch(r"[0-9]{10}|[0-9]{13}", text):
-        return int(text.ljust(13, "0"))
-    if text == "now":
-        return timedelta()
-    with suppress(ValueError):
-        return datetime.fromisoformat(text)
-    with suppress(UsageError):
-        return timedelta(seconds=to_seconds(text.removesuffix(" ago")))
-    try:
-        return _parse_spelt_date(text)
-    except (ValueError, OverflowError):
-        raise UsageError(
-            f"{text!r} is not a time: write a date like 2027-01-02T10:00Z, or an age like 1h"
-        ) from None
 
 
 def _parse_spelt_date(text: str) -> datetime:

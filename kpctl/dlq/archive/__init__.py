@@ -1,0 +1,1 @@
+"""Export dead letters to a file and import them again, byte for byte."""

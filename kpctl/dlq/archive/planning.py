@@ -1,0 +1,151 @@
+"""Check a whole export, and set aside what an import of it would add."""
+
+import marshal
+import tempfile
+import zlib
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import orjson
+
+from kpctl.dlq.archive.lines import Archived
+from kpctl.dlq.archive.reading import read_export
+from kpctl.dlq.changes import check_changeable
+from kpctl.dlq.ledger.entries import Action
+from kpctl.dlq.ledger.fingerprints import Fingerprints, fingerprint
+from kpctl.dlq.ledger.reading import read_entries
+from kpctl.dlq.queue import DeadLetterQueue
+from kpctl.dlq.scan import Progress
+from kpctl.errors import Refused, UsageError
+from kpctl.headers import Header
+from kpctl.kafka.admin import Topic
+from kpctl.kafka.partitioner import keep_partition
+from kpctl.text import plural
+from kpctl.units import now_ms
+
+_BATCH_RECORDS = 2000
+_BATCH_BYTES = 8_000_000
+_FURTHEST_AHEAD = 3_600_000  # the broker's default message.timestamp.after.max.ms
+_NOW = 0  # to the client, a timestamp of zero means the time of sending
+
+
+class Addition(NamedTuple):
+    fingerprint: bytes
+    partition: int
+    timestamp: int
+    key: bytes | None
+    value: bytes | None
+    headers: list[Header]
+    state: str | None
+
+
+class ImportPlan:
+    """Keeps its records in a private file, so that what is sent is what was checked. Close it."""
+
+    def __init__(self, topic: str, size_limit: int | None) -> None:
+        self.topic, self.size_limit = topic, size_limit
+        self.matched = 0
+        self.states: Counter[str | None] = Counter()
+        self.restamped = 0
+        self.moved = 0
+        self._spool = tempfile.TemporaryFile()  # noqa: SIM115
+        self._sizes: list[int] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._spool.close()
+
+    @property
+    def count(self) -> int:
+        return self.states.total()
+
+    def lines(self) -> list[str]:
+        details = {
+            "already there or imported before, so left out": self.matched - self.count,
+            "kept as replayed": self.states["replayed"],
+            "kept as discarded": self.states["discarded"],
+            "stamped now, or the topic would refuse or soon delete them": self.restamped,
+            "placed by key, as the topic lacks their partition": self.moved,
+        }
+        return [
+            f"Import {plural(self.count, 'dead letter')} into {self.topic}",
+            *(f"  {count:,} {what}" for what, count in details.items() if count),
+        ]
+
+    def keep(self, batch: list[Addition]) -> None:
+        self.states.update(addition.state for addition in batch)
+        packed = zlib.compress(marshal.dumps(list(map(tuple, batch))), 1)
+        try:
+            self._sizes.append(self._spool.write(packed))
+            self._spool.flush()
+        except OSError as error:
+            where = tempfile.gettempdir()
+            raise UsageError(f"cannot write to {where}: {error.strerror}; set TMPDIR") from None
+
+    def batches(self) -> Iterator[list[Addition]]:
+        self._spool.seek(0)
+        for size in self._sizes:
+            yield list(map(Addition._make, marshal.loads(zlib.decompress(self._spool.read(size)))))
+
+
+def plan_import(
+    queue: DeadLetterQueue, path: Path, *, progress: Progress | None = None
+) -> ImportPlan:
+    """Reads the whole file and sends nothing. Raises `UsageError` at the first malformed line."""
+    topic = queue.topic
+    check_changeable(queue)
+    config = queue.admin.config(topic.name) or {}
+    if "compact" in config.get("cleanup.policy", ""):
+        raise Refused(f"{topic.name} is compacted, and would keep one dead letter of each key")
+    now, retention = now_ms(), int(config.get("retention.ms", -1))
+    accepted = range(1 if retention < 0 else now - retention, now + _FURTHEST_AHEAD)
+    starts = queue.admin.offsets(topic, "start")
+    seen = already_imported(queue)
+    plan = ImportPlan(topic.name, int(config.get("max.message.bytes", 0)) or None)
+    batch: list[Addition] = []
+    size = 0
+    for record in read_export(path, progress):
+        plan.matched += 1
+        content = _content(record, plan.matched)
+        digest = fingerprint(content)
+        if _is_still_in(topic, starts, record) or not seen.add(digest):
+            continue
+        partition = keep_partition(record.partition, topic.partitions)
+        timestamp = record.timestamp if record.timestamp and record.timestamp in accepted else _NOW
+        plan.moved += record.partition not in (None, partition)
+        plan.restamped += record.timestamp not in (None, timestamp)
+        key, value, headers = record.key, record.value, record.headers
+        batch.append(Addition(digest, partition, timestamp, key, value, headers, record.state))
+        size += len(content)
+        if len(batch) == _BATCH_RECORDS or size > _BATCH_BYTES:
+            plan.keep(batch)
+            batch, size = [], 0
+    plan.keep(batch)
+    return plan
+
+
+def already_imported(queue: DeadLetterQueue) -> Fingerprints:
+    seen = Fingerprints()
+    for _, entry in read_entries(queue.reader, queue.topic, fingerprints=True):
+        if entry.action == Action.IMPORT:
+            seen.load(entry.fingerprints)
+    return seen
+
+
+def _is_still_in(topic: Topic, starts: dict[int, int], record: Archived) -> bool:
+    if record.partition is None or record.offset is None or topic.id is None:
+        return False
+    return record.topic_id == topic.id and record.offset >= starts.get(record.partition, 0)
+
+
+def _content(record: Archived, ordinal: int) -> bytes:
+    """What makes a record the same one in any export. Ledgers keep its digest: never change it."""
+    parts = [record.key, record.value, *[value for _, value in record.headers]]
+    place = [ordinal] if record.offset is None else [record.partition, record.offset]
+    names = [name for name, _ in record.headers]
+    sizes = [None if part is None else len(part) for part in parts]
+    return orjson.dumps([place, record.timestamp, names, sizes]) + b"".join(filter(None, parts))
