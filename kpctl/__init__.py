@@ -23,6 +23,13 @@ if TYPE_CHECKING:
     from kpctl.outcomes import Omit as Omit
     from kpctl.outcomes import Retry as Retry
     from kpctl.outcomes import Unretriable as Unretriable
+    from kpctl.pipeline.command import Command as Command
+    from kpctl.pipeline.consumer import Consumer as Consumer
+    from kpctl.pipeline.hooks import Hooks as Hooks
+    from kpctl.pipeline.options import Options as Options
+    from kpctl.pipeline.policy import Policy as Policy
+    from kpctl.pipeline.route import Route as Route
+    from kpctl.pipeline.runner import Summary as Summary
     from kpctl.producer import Producer as Producer
     from kpctl.record import Record as Record
     from kpctl.telemetry.propagation import trace_from_headers as trace_from_headers
@@ -40,6 +47,13 @@ _HOMES = {
     "KpctlError": "errors",
     "Omit": "outcomes",
     "Producer": "producer",
+    "Consumer": "pipeline.consumer",
+    "Route": "pipeline.route",
+    "Policy": "pipeline.policy",
+    "Options": "pipeline.options",
+    "Hooks": "pipeline.hooks",
+    "Command": "pipeline.command",
+    "Summary": "pipeline.runner",
     "Record": "record",
     "ReplayOptions": "dlq.replay.options",
     "Retry": "outcomes",

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Protocol
 
 from kpctl.codecs.json import read_json
+from kpctl.codecs.schemas.registry import decode_for_handler
 from kpctl.headers import PREFIX, Header, Origin
 
 if TYPE_CHECKING:
@@ -121,6 +122,13 @@ class Record:
     def json(self) -> Any:
         """The value as JSON. Raises `DecodeError`, which is unretriable, when it is not."""
         return read_json(self._message.value())
+
+    def decode(self, *, key: bool = False) -> Any:
+        """The value, or the key, read with the registry's schema that it names. Null gives None.
+
+        Malformed data raises `DecodeError`, which is unretriable. A registry outage is retriable.
+        """
+        return decode_for_handler(self.key if key else self.value, self.headers, key=key)
 
     def __repr__(self) -> str:
         return f"<Record {self.topic}:{self.partition}:{self.offset} attempt {self.attempt}>"

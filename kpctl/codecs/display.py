@@ -7,7 +7,13 @@ from typing import Any, NamedTuple
 import orjson
 
 from kpctl.codecs.json import indent_json, is_json
+from kpctl.codecs.schemas.registry import NOT_CONFIGURED, Registry
+from kpctl.codecs.schemas.wire import KEY_HEADER, VALUE_HEADER, unframe
+from kpctl.errors import KpctlError
 from kpctl.headers import Header
+from kpctl.outcomes import DecodeError
+
+_OUTAGE_REST = 15.0
 
 
 class Decoded(NamedTuple):
@@ -38,25 +44,50 @@ class Decoded(NamedTuple):
         return indent_json(self.text) if self.is_json else self.text
 
 
+_NULL = Decoded("null", "")
+
+
 class Decoder:
-    """Never raises: what cannot be decoded comes back as base64."""
+    """Never raises: bytes that their schema does not explain come back as they are, with a note."""
 
     def __init__(self, registry: Mapping[str, Any] | None = None) -> None:
+        self.registry = Registry(registry, rest=_OUTAGE_REST)
         self.outage: str | None = None
+        """Set once a configured registry could not be used, so some record went undecoded."""
 
     def key(self, data: bytes | None, headers: Sequence[Header] = ()) -> Decoded:
-        return _plain(data)
+        return self._decode(data, headers, KEY_HEADER)
 
     def value(self, data: bytes | None, headers: Sequence[Header] = ()) -> Decoded:
-        return _plain(data)
+        return self._decode(data, headers, VALUE_HEADER)
+
+    def _decode(self, data: bytes | None, headers: Sequence[Header], header: str) -> Decoded:
+        if data is None:
+            return _NULL
+        if not (framed := unframe(data, headers, header)):
+            return _plain(data)
+        note = NOT_CONFIGURED
+        if self.registry.configured:
+            try:
+                codec = self.registry.codec(framed.reference)
+                return Decoded(codec.kind, codec.as_json(framed.body).decode())
+            except DecodeError as error:
+                note = str(error)
+            except KpctlError as error:
+                note = self.outage = str(error)
+        return _plain(data)._replace(note=note)
 
 
-def _plain(data: bytes | None, note: str | None = None) -> Decoded:
-    if data is None:
-        return Decoded("null", "")
+def _plain(data: bytes) -> Decoded:
     try:
         text = data.decode()
     except UnicodeDecodeError:
-        return Decoded("base64", base64.b64encode(data).decode(), note)
+        return _binary(data)
     # As JSON, the four letters would look like a tombstone.
-    return Decoded("json" if is_json(data) and text.strip() != "null" else "text", text, note)
+    if is_json(text) and text.strip() != "null":
+        return Decoded("json", text)
+    return _binary(data) if "\0" in text else Decoded("text", text)
+
+
+def _binary(data: bytes) -> Decoded:
+    return Decoded("base64", base64.b64encode(data).decode())

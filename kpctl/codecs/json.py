@@ -1,59 +1,70 @@
-"""JSON, with every digit kept. Nesting deeper than 1,024 levels is refused."""
+"""JSON, with every digit kept. Nesting past the interpreter's recursion limit is refused.
+
+msgspec reads it, because orjson turns an integer past 64 bits into a float.
+"""
 
 import re
+from collections.abc import Callable
+from decimal import Decimal
+from itertools import accumulate
 from typing import Any
 
-import orjson
+import msgspec
 
 from kpctl.outcomes import DecodeError
 
-_JSON_STARTS = frozenset(bytes([byte]) for byte in b'{["-0123456789tfn \t\r\n')
-_STRING = r'"(?:[^"\\]++|\\.)*+"?'
-_STRING_OR_NUMBER = re.compile(
-    rf"({_STRING})|-?(?:0|[1-9][0-9]*+)(?:\.[0-9]++)?(?:[eE][+-]?[0-9]++)?".encode()
-)
-_LAYOUT = re.compile(rf"{_STRING}|\{{\}}|\[\]|[{{}}\[\],:]|\s+")
+_decode = msgspec.json.Decoder().decode
+_decode_exactly = msgspec.json.Decoder(float_hook=Decimal).decode
+_skim = msgspec.json.Decoder(msgspec.Raw).decode
+_ERRORS = (msgspec.DecodeError, UnicodeError, RecursionError, ArithmeticError)
+
+_BRACKETS = re.compile(r'"(?:[^"\\]++|\\.)*+"|([\[\]{}])')
+_STEP = {"": 0, "[": 1, "{": 1, "]": -1, "}": -1}
 _DEEPEST_INDENT = 40
+
+write_json: Callable[[Any], bytes] = msgspec.json.Encoder(decimal_format="number").encode
 
 
 def read_json(data: bytes | None) -> Any:
     if data is None:
         raise DecodeError("the value is null, not JSON")
     try:
-        return orjson.loads(data)
-    except orjson.JSONDecodeError as error:
-        raise DecodeError(f"the value is not JSON: {error}") from None
+        return _decode(data)
+    except _ERRORS as error:
+        raise _not_json(error) from None
 
 
-def is_json(data: bytes) -> bool:
-    return data[:1] in _JSON_STARTS and json_problem(data) is None
-
-
-def json_problem(data: bytes) -> str | None:
-    """What keeps `data` from being JSON, if anything."""
+def read_exact_json(data: bytes) -> Any:
+    """Fractions are `Decimal`s."""
     try:
-        orjson.loads(data)
-    except orjson.JSONDecodeError as error:
-        if "infinity" not in error.msg:
-            return str(error)
-        # 1e400 is JSON, though no float holds it.
-        return json_problem(_STRING_OR_NUMBER.sub(lambda m: m[1] or b"0".ljust(len(m[0])), data))
-    return None
+        return _decode_exactly(data)
+    except _ERRORS as error:
+        raise _not_json(error) from None
+
+
+def check_json(data: bytes) -> None:
+    """Raises `DecodeError`. It accepts numbers that no float holds, such as 1e400."""
+    try:
+        _skim(data.decode())
+    except _ERRORS as error:
+        raise _not_json(error) from None
+
+
+def is_json(text: str) -> bool:
+    try:
+        _skim(text)
+    except _ERRORS:
+        return False
+    return True
 
 
 def indent_json(text: str) -> str:
-    """Lay out valid JSON without parsing its numbers."""
-    depth = 0
+    """Lay out valid JSON, unless it is so deep that the result would be mostly spaces."""
+    depths = accumulate(map(_STEP.__getitem__, _BRACKETS.findall(text)))
+    return text if max(depths, default=0) > _DEEPEST_INDENT else msgspec.json.format(text)
 
-    def lay_out(found: re.Match[str]) -> str:
-        nonlocal depth
-        token = found[0]
-        if token in ("}", "]"):
-            depth -= 1
-            return "\n" + "  " * min(depth, _DEEPEST_INDENT) + token
-        if token in ("{", "[", ","):
-            depth += token != ","
-            return token + "\n" + "  " * min(depth, _DEEPEST_INDENT)
-        return ": " if token == ":" else token.strip()
 
-    return _LAYOUT.sub(lay_out, text)
+def _not_json(error: Exception) -> DecodeError:
+    deep = isinstance(error, RecursionError)
+    reason = "it is nested too deeply" if deep else str(error).removeprefix("JSON is malformed: ")
+    return DecodeError(f"the value is not JSON: {reason}")

@@ -1,0 +1,1 @@
+"""Avro, Protobuf and JSON Schema, with the schemas in a Confluent-compatible registry."""

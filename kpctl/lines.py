@@ -1,0 +1,140 @@
+"""Send lines of input as records: the work of `kpctl produce`."""
+
+import codecs
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import partial
+from typing import BinaryIO
+
+from kpctl.codecs.json import read_exact_json
+from kpctl.codecs.schemas.schema import Schema
+from kpctl.errors import ClusterError, KpctlError, UsageError
+from kpctl.headers import Header
+from kpctl.kafka.sending import Delivery
+from kpctl.kafka.settings import MAX_RECORD_BYTES
+from kpctl.outcomes import DecodeError
+from kpctl.producer import Producer
+
+_Line = tuple[int, bytes | None, bytes | None]
+"""Its number, key and value."""
+
+
+@dataclass(frozen=True)
+class LineFormat:
+    key: bytes | None = None
+    key_separator: bytes | None = None
+    key_field: str | None = None
+    empty_as_null: bool = False
+    headers: Sequence[Header] = ()
+    partition: int | None = None
+    schema: Schema | None = None
+
+    def __post_init__(self) -> None:
+        if [self.key, self.key_separator, self.key_field].count(None) < 2:
+            raise UsageError("give only one of --key, --key-separator and --key-field")
+        if self.key_separator == b"" or self.key_field == "":
+            raise UsageError("--key-separator and --key-field cannot be empty")
+        if self.empty_as_null and not self.key_separator:
+            raise UsageError("--empty-as-null needs --key-separator, since blank lines are skipped")
+
+
+@dataclass
+class Tally:
+    """Kept up to date, so that it is true however the sending ends."""
+
+    sent: int = 0
+    failed: int = 0
+    problem: KpctlError | None = None
+    """The first thing that went wrong, naming its line."""
+    last_line: int = 0
+    """The last line handed to the producer."""
+
+
+def send_lines(
+    producer: Producer, topic: str, source: BinaryIO, form: LineFormat, tally: Tally
+) -> None:
+    """Stops at the first bad line or failed delivery, and waits for what is under way.
+
+    Input that can be read twice is checked first, so that a bad line in a file sends nothing.
+    """
+    producer.check(topic)
+    encode = producer.registry.encoder(topic, form.schema).json if form.schema else None
+    if source.seekable():
+        start = source.tell()
+        deque(_parse(source, form, encode), maxlen=0)
+        source.seek(start)
+    waiting: deque[tuple[int, Delivery]] = deque()
+    send = partial(producer.send, topic, headers=form.headers, partition=form.partition)
+    try:
+        for number, key, value in _parse(source, form, encode):
+            if tally.problem:
+                break
+            waiting.append((number, send(value, key=key)))
+            tally.last_line = number
+            while waiting and waiting[0][1].done():
+                _count(*waiting.popleft(), tally)
+    except UsageError as error:
+        tally.problem = tally.problem or error
+    finally:
+        with suppress(ClusterError):  # the tally has it, with its line
+            producer.flush()
+        while waiting:
+            _count(*waiting.popleft(), tally)
+
+
+def _count(number: int, delivery: Delivery, tally: Tally) -> None:
+    if error := delivery.exception():
+        tally.failed += 1
+        tally.problem = tally.problem or ClusterError(f"line {number}: {error}")
+    else:
+        tally.sent += 1
+
+
+def _parse(
+    source: BinaryIO, form: LineFormat, encode: Callable[[bytes], bytes] | None
+) -> Iterator[_Line]:
+    for number, line in enumerate(iter(partial(source.readline, MAX_RECORD_BYTES), b""), 1):
+        try:
+            if len(line) == MAX_RECORD_BYTES:
+                raise DecodeError("it is longer than 100 MB")
+            value = (_first(line) if number == 1 else line).removesuffix(b"\n").removesuffix(b"\r")
+            if not value or value.isspace():
+                continue
+            key = form.key
+            if form.key_separator:
+                key, found, value = value.partition(form.key_separator)
+                if not found:
+                    raise DecodeError("it has no --key-separator")
+            elif form.key_field:
+                key = _key_in(read_exact_json(value), form.key_field)
+            if form.empty_as_null:
+                key = key or None
+            if form.empty_as_null and not value:
+                yield number, key, None
+            else:
+                yield number, key, encode(value) if encode else value
+        except DecodeError as error:
+            raise UsageError(f"line {number}: {error}") from None
+
+
+def _first(line: bytes) -> bytes:
+    """Refuses a file whose lines would all be cut in the wrong places."""
+    if line.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and b"\0" in line:
+        raise DecodeError("the input is UTF-16; save it as UTF-8")
+    if b"\r" in line.rstrip() and not line.endswith(b"\n"):
+        raise DecodeError("the lines end in CR alone; save them with LF or CRLF")
+    return line.removeprefix(codecs.BOM_UTF8)
+
+
+def _key_in(document: object, field: str) -> bytes | None:
+    found = document
+    for name in [field] if isinstance(found, dict) and field in found else field.split("."):
+        if not isinstance(found, dict) or name not in found:
+            raise DecodeError(f"it has no field {field}")
+        found = found[name]
+    if found is not None and type(found) not in (str, int, Decimal):
+        raise DecodeError(f"its field {field} must be text or a number to be the key")
+    return None if found is None else str(found).encode()
