@@ -106,6 +106,7 @@ class PlainKafka:
         messages = []
         deadline = time.monotonic() + 120
         with Consumer({**self.settings, **reading}) as consumer:
+            consumer.list_topics(topic, timeout=30)  # or the first fetch waits half a second
             consumer.assign([TopicPartition(topic, p, OFFSET_BEGINNING) for p in unfinished])
             while unfinished:
                 assert time.monotonic() < deadline, f"timed out reading {topic}"
