@@ -80,7 +80,10 @@ class AvroCodec(Codec):
             with suppress(ArithmeticError):
                 return Decimal(value)
         elif logical in _FROM_TEXT and isinstance(value, str):
-            return _FROM_TEXT[logical](value)
+            moment = _FROM_TEXT[logical](value)
+            if logical.endswith("millis") and moment.microsecond % 1000:
+                raise ValueError(f"{where} holds whole milliseconds")
+            return moment
         elif kind in ("float", "double") and number:
             return float(value)
         elif kind in ("bytes", "fixed") and isinstance(value, str):
