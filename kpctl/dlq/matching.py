@@ -90,7 +90,12 @@ def _has_header(text: str) -> Condition:
 
 def _error_mentions(text: str) -> Condition:
     folded = text.casefold()
-    return lambda letter: folded in error_line(letter.error_type, letter.error_message).casefold()
+
+    def condition(letter: DeadLetter) -> bool:
+        line = error_line(letter.fact("error_type"), letter.fact("error_message"))
+        return folded in line.casefold()
+
+    return condition
 
 
 def _mentions(text: str) -> Condition:

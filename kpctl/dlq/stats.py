@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from itertools import compress
 from operator import attrgetter
 from typing import Any
 
@@ -13,6 +14,9 @@ MOST_GROUPS = 10_000
 SPARKLINE_WIDTH = 20
 _LONGEST_TEXT = 1000
 _BARS = "▁▂▃▄▅▆▇█"
+_UNSETTLED = frozenset({"open", None})
+_state = attrgetter("state")
+_timestamp = attrgetter("timestamp")
 
 
 def _key_text(letter: DeadLetter) -> str | None:
@@ -70,6 +74,7 @@ class Tally:
         self.ungrouped = 0
         self.first: int | None = None
         self.last: int | None = None
+        self.oldest_open: int | None = None
 
     def add(self, letters: Iterable[DeadLetter]) -> None:
         members = defaultdict(list)
@@ -81,9 +86,11 @@ class Tally:
                 group = self._groups[name] = Group(name, kind, message)
             self.count += len(alike)
             group.count += len(alike)
-            group.open += [letter.state for letter in alike].count("open")
-            if times := [letter.timestamp for letter in alike if letter.timestamp >= 0]:
-                self._add_times(group, times)
+            states, times = list(map(_state, alike)), list(map(_timestamp, alike))
+            group.open += states.count("open")
+            if unsettled := list(compress(times, map(_UNSETTLED.__contains__, states))):
+                self.oldest_open = _least(self.oldest_open, min(unsettled))
+            self._add_times(group, times)
         if len(self._groups) > self._most:
             groups = self.groups()
             self.ungrouped += sum(group.count for group in groups[self._most // 2 :])
@@ -104,12 +111,8 @@ class Tally:
 
     def _add_times(self, group: Group, times: list[int]) -> None:
         first, last = min(times), max(times)
-        if group.first is None or first < group.first:
-            group.first = first
-        if group.last is None or last > group.last:
-            group.last = last
-        self.first = first if self.first is None else min(first, self.first)
-        self.last = last if self.last is None else max(last, self.last)
+        group.first, group.last = _least(group.first, first), _greatest(group.last, last)
+        self.first, self.last = _least(self.first, first), _greatest(self.last, last)
         while (self.last >> self._shift) - (self.first >> self._shift) >= SPARKLINE_WIDTH:
             self._widen_buckets()
         shift, arrivals = self._shift, group.arrivals
@@ -124,6 +127,14 @@ class Tally:
             narrow, group.arrivals = group.arrivals, Counter()
             for bucket, count in narrow.items():
                 group.arrivals[bucket >> 1] += count
+
+
+def _least(known: int | None, other: int) -> int:
+    return other if known is None or other < known else known
+
+
+def _greatest(known: int | None, other: int) -> int:
+    return other if known is None or other > known else known
 
 
 def _brief(text: str | None) -> str | None:

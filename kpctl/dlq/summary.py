@@ -50,20 +50,19 @@ def summarise(
     narrow = by_ledger or selection.limit is not None
     scanned = selection if narrow else replace(selection, state="any")
     scan = queue.scan(scanned, ledger=ledger, progress=progress)
-    tally, states, oldest_open, shortfall = Tally(by), dict.fromkeys(STATES, 0), None, None
+    tally, states, shortfall = Tally(by), dict.fromkeys(STATES, 0), None
     try:
         for letters in scan:
             found = [letter.state for letter in letters]
             states = {state: count + found.count(state) for state, count in states.items()}
-            tally.add(x for x in letters if shown == "any" or x.state in (shown, None))
-            if times := [x.timestamp for x in letters if x.state in ("open", None)]:
-                oldest_open = min(times if oldest_open is None else [oldest_open, *times])
+            tally.add([x for x in letters if shown == "any" or x.state in (shown, None)])
     except Incomplete as error:
         shortfall = error
     if by_ledger:
         states["replayed"] = _count_present(ledger.replayed, selection, scan)
         states["discarded"] = _count_present(ledger.discarded, selection, scan)
-    expires, warnings = (None, []) if oldest_open is None else _retention(queue, oldest_open)
+    oldest = tally.oldest_open
+    expires, warnings = (None, []) if oldest is None else _retention(queue, oldest)
     if tally.ungrouped:
         warnings.append(
             f"too many to tell apart: {tally.ungrouped:,} of the rarest are in no row, "

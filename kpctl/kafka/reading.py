@@ -15,7 +15,7 @@ from kpctl.kafka.failures import cluster_error
 from kpctl.record import Message
 from kpctl.text import plural
 
-_BATCH = 1000
+_BATCH = 250  # with their headers decoded, this many still fit the processor's cache
 _POLL = 0.05
 _SEEK_BYTES = 8_000_000
 """A seek costs a round trip and the prefetched records, so smaller gaps are read through."""
