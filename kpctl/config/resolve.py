@@ -150,6 +150,7 @@ def _build(merged: Layer) -> Config:
         value = setting.value if table in TABLES else resolved(name, setting)
         if table == "client":
             value = str(value).lower() if isinstance(value, bool) else str(value)
+            value = value.upper() if name == "sasl.mechanism" else value
             refuse_unsafe({name: value})
             check_setting(name, value, setting.source)
         elif table == "registry":

@@ -11,7 +11,13 @@ from confluent_kafka.admin import AdminClient
 
 from kpctl.errors import UsageError
 from kpctl.kafka.msk import with_iam
-from kpctl.kafka.settings import CLASSIC_ONLY, CONSUMER_DEFAULTS, PRODUCER_DEFAULTS, refuse_unsafe
+from kpctl.kafka.settings import (
+    ADMIN_DEFAULTS,
+    CLASSIC_ONLY,
+    CONSUMER_DEFAULTS,
+    PRODUCER_DEFAULTS,
+    refuse_unsafe,
+)
 from kpctl.kafka.vocabulary import with_usual_names
 
 Client = TypeVar("Client")
@@ -66,7 +72,7 @@ class Cluster:
         return self._make(Producer, {**PRODUCER_DEFAULTS, **defaults}, fixed)
 
     def admin_client(self, *, fixed: Settings = _NONE) -> AdminClient:
-        return self._make(AdminClient, {}, fixed)
+        return self._make(AdminClient, ADMIN_DEFAULTS, fixed)
 
     def _make(
         self, client: Callable[[dict[str, Any]], Client], defaults: Settings, fixed: Settings

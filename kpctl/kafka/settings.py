@@ -25,6 +25,10 @@ PRODUCER_DEFAULTS: Mapping[str, Any] = {
     "message.max.bytes": MAX_RECORD_BYTES,
 }
 
+ADMIN_DEFAULTS: Mapping[str, Any] = {
+    "reconnect.backoff.ms": 20,  # the client waits half of this before its second connection
+}
+
 CLASSIC_ONLY = frozenset(
     {
         "session.timeout.ms",

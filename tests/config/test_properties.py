@@ -100,7 +100,7 @@ def test_javas_oauth_login_becomes_oidc(monkeypatch):
 def test_javas_msk_login_becomes_iam():
     config = load(
         "sasl.mechanism=OAUTHBEARER\n"
-        'sasl.jaas.config=software.amazon.msk.auth.iam.IAMLoginModule required awsProfileName=p;\n'
+        "sasl.jaas.config=software.amazon.msk.auth.iam.IAMLoginModule required awsProfileName=p;\n"
         "sasl.client.callback.handler.class=software.amazon.msk.auth.iam.IAMClientCallbackHandler"
     )
     assert config.settings == {"sasl.mechanism": "AWS_MSK_IAM", "aws.profile": "p"}

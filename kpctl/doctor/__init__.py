@@ -1,0 +1,1 @@
+"""Find what would stop a consumer or a replay, without changing anything."""
