@@ -29,10 +29,7 @@ class Fenced(StoppedPartway):
 
 
 class Transactions:
-    """A producer that is used by one thread at a time. With no id, it writes without transactions.
-
-    Making one fences every earlier holder of the id, and ends the transaction that it left open.
-    """
+    """A producer that is used by one thread at a time. With no id, it has no transactions."""
 
     def __init__(self, cluster: Cluster, transactional_id: str | None, batch_bytes: int) -> None:
         self._id = transactional_id
@@ -51,6 +48,9 @@ class Transactions:
                 **({"transactional.id": self._id} if self._id else {}),
             },
         )
+
+    def take_over(self) -> None:
+        """Fence every earlier holder of the id, and end the transaction that it left open."""
         if self._id:
             try:
                 self._insist(self.producer.init_transactions)
@@ -60,9 +60,11 @@ class Transactions:
     def prepare(self, topic: str) -> None:
         """Look `topic` up now, or the client may take a second over it inside a transaction."""
         try:
-            self.producer.list_topics(topic, timeout=self._patience)
+            error = self.producer.list_topics(topic, timeout=self._patience).topics[topic].error
         except KafkaException as failure:
-            raise cluster_error(failure.args[0], f"find topic {topic}") from None
+            error = failure.args[0]
+        if error:
+            raise cluster_error(error, f"write to {topic}")
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

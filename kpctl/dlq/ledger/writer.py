@@ -71,6 +71,7 @@ class LedgerWriter:
         wait_for_turn(self.state, self._reader, self._topic)
         self.transactions = Transactions(admin.cluster, self._id, self._batch_bytes)
         self.transactions.prepare(self._ledger.name)
+        self.transactions.take_over()
         # Only now, with every earlier writer fenced, is what the ledger says final.
         self._wait_until_readable()
         catch_up(self.state, self._reader, self._topic)

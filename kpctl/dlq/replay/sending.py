@@ -19,7 +19,14 @@ from kpctl.kafka.transactions import SAFE_BATCH_BYTES
 TWIN = "twin"
 _USUAL_SIZE_LIMIT = 1_048_588
 _RECORDS_FAULT = TOO_LARGE | {KafkaError.INVALID_RECORD, KafkaError.INVALID_MSG}
-_COLLATERAL = frozenset({KafkaError._PURGE_QUEUE, KafkaError._PURGE_INFLIGHT, KafkaError._STATE})
+_COLLATERAL = frozenset(
+    {
+        KafkaError._PURGE_QUEUE,
+        KafkaError._PURGE_INFLIGHT,
+        KafkaError._STATE,
+        KafkaError.OUT_OF_ORDER_SEQUENCE_NUMBER,
+    }
+)
 
 
 def batch_bytes(routes: Iterable[Route]) -> int:
@@ -60,20 +67,24 @@ class Sender:
             return True
         return copy.error is not None and copy.error.code() in _RECORDS_FAULT
 
-    def _send_batch(self, batch: list[Copy]) -> None:
+    def _send_batch(self, batch: list[Copy], tries: int = 3) -> None:
         fresh, twins = self._split_twins(batch)
         unsent = self._commit(fresh, twins)
         if not unsent:
             return
         errors = [(copy, copy.error) for copy in fresh if copy.error]
-        rejects = [(copy, error) for copy, error in errors if error.code() in _RECORDS_FAULT]
-        if not rejects:
-            copy, error = min(errors, key=lambda failure: failure[1].code() in _COLLATERAL)
-            raise cluster_error(error, f"write to {copy.route.destination.name}")
-        if len(batch) > 1:
-            self.send([copy for copy in batch if copy in unsent])
+        rejects = any(error.code() in _RECORDS_FAULT for _, error in errors)
+        rest = [copy for copy in batch if copy in unsent]
+        copy, error = min(errors, key=lambda failure: failure[1].code() in _COLLATERAL)
+        if rejects and len(batch) > 1:
+            self.send(rest)
+        elif rejects:
+            self._reject(copy, error)
+        elif error.code() in _COLLATERAL and tries > 1:
+            # After a reject, the client may abort one more batch to put its sequence right.
+            self._send_batch(rest, tries - 1)
         else:
-            self._reject(*rejects[0])
+            raise cluster_error(error, f"write to {copy.route.destination.name}")
 
     def _split_twins(self, batch: list[Copy]) -> tuple[list[Copy], list[Copy]]:
         fresh: list[Copy] = []
