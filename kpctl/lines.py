@@ -1,23 +1,27 @@
 """Send lines of input as records: the work of `kpctl produce`."""
 
 import codecs
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import closing
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import partial
 from typing import BinaryIO
 
 from kpctl.codecs.json import read_exact_json
+from kpctl.codecs.schemas.registry import Registry
 from kpctl.codecs.schemas.schema import Schema
 from kpctl.errors import ClusterError, KpctlError, UsageError
 from kpctl.headers import Header
-from kpctl.kafka.sending import Delivery
+from kpctl.kafka.client import KafkaError
+from kpctl.kafka.cluster import Cluster
+from kpctl.kafka.sending import Sender, batch_bytes_for, delivery_error
 from kpctl.kafka.settings import MAX_RECORD_BYTES
 from kpctl.outcomes import DecodeError
-from kpctl.producer import Producer
 
+_COUNTING = threading.Lock()
 _Line = tuple[int, bytes | None, bytes | None]
 """Its number, key and value."""
 
@@ -45,52 +49,50 @@ class LineFormat:
 class Tally:
     """Kept up to date, so that it is true however the sending ends."""
 
-    sent: int = 0
+    topic: str
+    last_line: int = 0
+    """The last line that was queued."""
     failed: int = 0
+    sent: int = 0
     problem: KpctlError | None = None
     """The first thing that went wrong, naming its line."""
-    last_line: int = 0
-    """The last line handed to the producer."""
+
+    def report(self, line: int, error: KafkaError | None, _: object) -> None:
+        # The sender's thread and a flush can both be reporting.
+        with _COUNTING:
+            if error is None:
+                self.sent += 1
+                return
+            self.failed += 1
+            if not self.problem:
+                self.problem = ClusterError(f"line {line}: {delivery_error(error, self.topic)}")
 
 
 def send_lines(
-    producer: Producer, topic: str, source: BinaryIO, form: LineFormat, tally: Tally
+    cluster: Cluster, registry: Registry, source: BinaryIO, form: LineFormat, tally: Tally
 ) -> None:
     """Stops at the first bad line or failed delivery, and waits for what is under way.
 
     Input that can be read twice is checked first, so that a bad line in a file sends nothing.
     """
-    producer.check(topic)
-    encode = producer.registry.encoder(topic, form.schema).json if form.schema else None
+    topic, headers = tally.topic, list(form.headers)
+    batch_bytes = batch_bytes_for(cluster, topic)
+    encode = registry.encoder(topic, form.schema).json if form.schema else None
     if source.seekable():
         start = source.tell()
         deque(_parse(source, form, encode), maxlen=0)
         source.seek(start)
-    waiting: deque[tuple[int, Delivery]] = deque()
-    send = partial(producer.send, topic, headers=form.headers, partition=form.partition)
-    try:
-        for number, key, value in _parse(source, form, encode):
-            if tally.problem:
-                break
-            waiting.append((number, send(value, key=key)))
-            tally.last_line = number
-            while waiting and waiting[0][1].done():
-                _count(*waiting.popleft(), tally)
-    except UsageError as error:
-        tally.problem = tally.problem or error
-    finally:
-        with suppress(ClusterError):  # the tally has it, with its line
-            producer.flush()
-        while waiting:
-            _count(*waiting.popleft(), tally)
-
-
-def _count(number: int, delivery: Delivery, tally: Tally) -> None:
-    if error := delivery.exception():
-        tally.failed += 1
-        tally.problem = tally.problem or ClusterError(f"line {number}: {error}")
-    else:
-        tally.sent += 1
+    with closing(Sender(cluster, batch_bytes, linger_ms=10)) as sender:
+        sender.prepare(topic)
+        try:
+            for number, key, value in _parse(source, form, encode):
+                if tally.problem:
+                    break
+                report = partial(tally.report, number)
+                sender.send(topic, value, key, headers, form.partition, report)
+                tally.last_line = number
+        except UsageError as error:
+            tally.problem = tally.problem or error
 
 
 def _parse(

@@ -10,14 +10,11 @@ from kpctl.codecs.json import write_json
 from kpctl.codecs.schemas.registry import Registry
 from kpctl.codecs.schemas.schema import Schema
 from kpctl.errors import UsageError
-from kpctl.kafka.admin import Admin
 from kpctl.kafka.cluster import Cluster
-from kpctl.kafka.partitioner import ANY_PARTITION
-from kpctl.kafka.sending import Delivery, Failures, Sender
+from kpctl.kafka.sending import Delivery, Failures, Sender, batch_bytes_for
 from kpctl.sends import pending_sends
 
 _HeaderValue = bytes | str | None
-_LARGEST_BATCH = 1_000_000
 
 
 class Producer:
@@ -30,7 +27,7 @@ class Producer:
         self, cluster: Cluster | str, *, registry: Mapping[str, Any] | str | None = None
     ) -> None:
         self.cluster = Cluster(cluster) if isinstance(cluster, str) else cluster
-        self.registry = Registry(registry)
+        self._registry = Registry(registry)
         self._lock = threading.Lock()
         self._closed = False
         self._by_topic: dict[str, Sender] = {}
@@ -71,21 +68,10 @@ class Producer:
             pairs = trace_to_headers(pairs)
         awaited = pending_sends.get()
         delivery = Delivery(topic, self._failures if awaited is None else None)
-        sender.send(
-            delivery,
-            value=value,
-            key=key,
-            headers=pairs,
-            partition=ANY_PARTITION if partition is None else partition,
-            timestamp=timestamp or 0,
-        )
+        sender.send(topic, value, key, pairs, partition, delivery.report, timestamp or 0)
         if awaited is not None:
             awaited.append(delivery)
         return delivery
-
-    def check(self, topic: str) -> None:
-        """Connect now. Raises `ClusterError`, such as `MissingTopic`."""
-        self._open(topic)
 
     def flush(self) -> None:
         """Wait for every delivery. Raises `ClusterError` if any failed since the last flush.
@@ -104,16 +90,16 @@ class Producer:
             atexit.unregister(self.close)
             while self._by_batch_bytes:
                 self._by_batch_bytes.popitem()[1].close()
-            self.registry.close()
+            self._registry.close()
         self._failures.check()
 
     def _encode(self, topic: str, value: Any, schema: Schema | None) -> bytes | str | None:
         if value is None:
             return None
         if hasattr(value, "SerializeToString"):
-            return self.registry.client.encode_message(topic, value)
+            return self._registry.client.encode_message(topic, value)
         if schema:
-            return self.registry.encoder(topic, schema).value(value)
+            return self._registry.encoder(topic, schema).value(value)
         if isinstance(value, bytes | bytearray | memoryview):
             return bytes(value)
         return value if isinstance(value, str) else write_json(value)
@@ -123,17 +109,13 @@ class Producer:
             if self._closed:
                 raise UsageError("the producer is closed")
             if topic not in self._by_topic:
-                batch_bytes = self._batch_bytes(topic)
+                batch_bytes = batch_bytes_for(self.cluster, topic)
                 if not self._by_batch_bytes:
                     atexit.register(self.close)  # or a script's last records would be lost
-                if batch_bytes not in self._by_batch_bytes:
-                    self._by_batch_bytes[batch_bytes] = Sender(self.cluster, batch_bytes)
-                self._by_topic[topic] = self._by_batch_bytes[batch_bytes]
+                if not (sender := self._by_batch_bytes.get(batch_bytes)):
+                    # A handler's record waits for what it sent, so nothing lingers.
+                    sender = Sender(self.cluster, batch_bytes, linger_ms=0)
+                    self._by_batch_bytes[batch_bytes] = sender
+                sender.prepare(topic)
+                self._by_topic[topic] = sender
             return self._by_topic[topic]
-
-    def _batch_bytes(self, topic: str) -> int:
-        """The broker applies a topic's size limit to whole batches."""
-        with Admin(self.cluster) as admin:
-            admin.describe(topic)
-            limit = (admin.config(topic) or {}).get("max.message.bytes", _LARGEST_BATCH)
-        return min(int(limit) * 9 // 10, _LARGEST_BATCH * 9 // 10)

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, closing, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, BinaryIO
 
@@ -84,8 +84,8 @@ def produce(
 
     Example: kpctl produce -t orders --key-field id orders.jsonl
     """
+    from kpctl.codecs.schemas.registry import Registry
     from kpctl.lines import LineFormat, Tally, send_lines
-    from kpctl.producer import Producer
 
     form = LineFormat(
         key=None if key is None else os.fsencode(key),
@@ -99,13 +99,13 @@ def produce(
         schema=_schema(schema, message),
     )
     common.config.require_writable("produce")
-    tally = Tally()
+    tally = Tally(topic)
     finished = False
-    with _open(file) as source, Producer(common.cluster, registry=common.config.registry) as sender:
+    with _open(file) as source, closing(Registry(common.config.registry)) as registry:
         try:
             if source.isatty():
                 note("type one record a line, then Ctrl-D")
-            send_lines(sender, topic, source, form, tally)
+            send_lines(common.cluster, registry, source, form, tally)
             finished = not tally.problem
         finally:
             if common.output is not Output.TABLE:

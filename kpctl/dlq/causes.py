@@ -14,6 +14,7 @@ _KEPT_CHARACTERS = 500
 _CACHED = 4096
 
 _ZEROED = bytes.maketrans(b"123456789", b"0" * 9)
+_WORD_WITH_DIGIT = re.compile(rb"\b[a-zA-Z_]*+0[\w.:-]*\b")
 _DETAIL = re.compile(
     r"""(?<![\w.@+-])(?:
         [a-z]+://[^\s"'<>)]++                               # a URL
@@ -38,24 +39,19 @@ class Cause(NamedTuple):
 
 
 def find_cause(error_type: str | None, message: bytes | None, trace: bytes | None) -> Cause:
-    """Takes the headers' own bytes: most records then cost one look-up and no decoding."""
-    return _of_shape(
-        error_type,
-        message and message[:_READ_BYTES].translate(_ZEROED),
-        application_frame(trace) if trace else None,
-    )
+    """Masks in three passes, each dearer than the last. A cache ends most records' way early."""
+    zeroed = message[:_READ_BYTES].translate(_ZEROED) if message else b""
+    return _of_zeroed(error_type, zeroed, application_frame(trace) if trace else None)
 
 
 @lru_cache(_CACHED)
-def _of_shape(error_type: str | None, shape: bytes | None, frame: str | None) -> Cause:
-    masked = _DETAIL.sub(MASK, shape.decode(errors="replace")) if shape else ""
-    return _of_masked(error_type, masked, frame)
+def _of_zeroed(error_type: str | None, message: bytes, frame: str | None) -> Cause:
+    return _of_outline(error_type, _WORD_WITH_DIGIT.sub(b"0", message), frame)
 
 
 @lru_cache(_CACHED)
-def _of_masked(error_type: str | None, masked: str, frame: str | None) -> Cause:
+def _of_outline(error_type: str | None, outline: bytes, frame: str | None) -> Cause:
+    masked = _DETAIL.sub(MASK, outline.decode(errors="replace"))
     message = _SEVERAL.sub(MASK, " ".join(masked.split()))[:_KEPT_CHARACTERS]
-    digest = hashlib.sha256(
-        "\0".join((error_type or "", frame or "", message)).encode()
-    ).hexdigest()
-    return Cause(digest[:6], error_type, message or None, frame)
+    digest = hashlib.sha256("\0".join((error_type or "", frame or "", message)).encode())
+    return Cause(digest.hexdigest()[:6], error_type, message or None, frame)

@@ -3,9 +3,11 @@
 import re
 from functools import lru_cache
 
+_CACHED = 512
+_LONGEST_RUN = 32_000
+
 _PYTHON_START = b'  File "'
-_PYTHON_FRAME = re.compile(rb'  File "(.*)", line \d+, in (\S+)')
-_LONGEST_LINE = 1000
+_PYTHON_FRAME = re.compile(rb'  File "([^"\n]++)", line \d++, in (\S{1,200})')
 _PYTHON_LIBRARY = re.compile(
     r"^<|/(?:site|dist)-packages/|/lib(?:64)?/python3|/Lib/"
     r"|/kpctl/(?:(?:codecs|kafka|pipeline|telemetry)/)?\w+\.py$"
@@ -33,44 +35,50 @@ _JAVA_GENERATED = re.compile(r"\$\$[^.]*|(?<=\$)\d+|(?<=\$Proxy)\d+")
 def application_frame(trace: bytes) -> str | None:
     """The innermost frame outside libraries, or failing that the innermost of all.
 
-    It has no line number or folder, so it survives a new release or another machine.
+    It has no line number or folder, so it survives a new release or another machine. Only runs
+    of frames are cached, since the messages around them differ from record to record.
     """
-    return _python_frame(trace) or _java_frame(trace)
-
-
-def _python_frame(trace: bytes) -> str | None:
-    innermost = None
-    start = len(trace)
-    while (start := trace.rfind(_PYTHON_START, 0, start)) >= 0:
-        end = trace.find(b"\n", start, start + _LONGEST_LINE)
-        frame, in_library = _read_python(trace[start : end if end > 0 else start + _LONGEST_LINE])
-        if not in_library:
+    last = trace.rfind(_PYTHON_START)
+    if last >= 0:
+        end = trace.find(b"\n", last) + 1 or len(trace)
+        if frame := _python_frame(trace[max(end - _LONGEST_RUN, 0) : end]):
             return frame
-        innermost = innermost or frame
+    # In Java the deepest cause comes last, and each cause lists its innermost frame first.
+    innermost = None
+    end = len(trace)
+    while end > 0:
+        start = max(trace.rfind(b"\nCaused by: ", 0, end), 0)
+        if (first := trace.find(b"\n\tat ", start, end)) >= 0:
+            frame, in_library = _java_frame(trace[first : min(end, first + _LONGEST_RUN)])
+            if not in_library:
+                return frame
+            innermost = innermost or frame
+        end = start
     return innermost
 
 
-@lru_cache(4096)
-def _read_python(line: bytes) -> tuple[str | None, bool]:
-    if not (found := _PYTHON_FRAME.match(line)):
-        return None, True
-    path, function = (part.decode(errors="replace") for part in found.groups())
-    path = path.replace("\\", "/")
-    return f"{path.rpartition('/')[2]}:{function}", bool(_PYTHON_LIBRARY.search(path))
+@lru_cache(_CACHED)
+def _python_frame(frames: bytes) -> str | None:
+    innermost = None
+    start = len(frames)
+    while (start := frames.rfind(_PYTHON_START, 0, start)) >= 0:
+        if found := _PYTHON_FRAME.match(frames, start):
+            frame, in_library = _read_python(*found.groups())
+            if not in_library:
+                return frame
+            innermost = innermost or frame
+    return innermost
 
 
-def _java_frame(trace: bytes) -> str | None:
-    # The deepest cause comes last, and each cause lists its innermost frame first.
-    for pattern in (_JAVA_APPLICATION_FRAME, _JAVA_FRAME):
-        end = len(trace)
-        while end > 0:
-            start = max(trace.rfind(b"\nCaused by: ", 0, end), 0)
-            if found := pattern.search(trace, start, end):
-                return _read_java(found[1])
-            end = start
-    return None
+@lru_cache(_CACHED)
+def _read_python(file: bytes, function: bytes) -> tuple[str, bool]:
+    path = file.decode(errors="replace").replace("\\", "/")
+    frame = f"{path.rpartition('/')[2]}:{function.decode(errors='replace')}"
+    return frame, bool(_PYTHON_LIBRARY.search(path))
 
 
-@lru_cache(4096)
-def _read_java(method: bytes) -> str:
-    return _JAVA_GENERATED.sub("", method.decode(errors="replace"))
+@lru_cache(_CACHED)
+def _java_frame(frames: bytes) -> tuple[str | None, bool]:
+    own = _JAVA_APPLICATION_FRAME.search(frames)
+    found = own or _JAVA_FRAME.search(frames)
+    return _JAVA_GENERATED.sub("", found[1].decode(errors="replace")) if found else None, not own

@@ -1,19 +1,23 @@
-"""A Kafka producer whose deliveries are futures that resolve by themselves."""
+"""A Kafka producer that reports each delivery without being asked."""
 
 import threading
 import time
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 from kpctl.errors import ClusterError, UsageError
+from kpctl.headers import Header
+from kpctl.kafka.admin import Admin
 from kpctl.kafka.client import KafkaError, KafkaException
 from kpctl.kafka.cluster import Cluster
 from kpctl.kafka.failures import TOO_LARGE, cluster_error
+from kpctl.kafka.partitioner import ANY_PARTITION
 from kpctl.sends import send_observers
 from kpctl.text import plural
 
+_USUAL_LIMIT = 1_000_000
 _LEAST_PATIENCE = 30.0
 """Seconds for a delivery: long enough to see a new leader elected."""
 
@@ -63,53 +67,82 @@ class Delivery(Future[Receipt]):
 
         return asyncio.wrap_future(self).__await__()
 
-    def _report(self, error: KafkaError | None, message: Any) -> None:
+    def report(self, error: KafkaError | None, message: Any) -> None:
         for observer in send_observers:
             with suppress(Exception):  # a broken metric must not strand the sender
                 observer(self._topic, time.monotonic() - self._began, error is None)
         if error is None:
             self.set_result(Receipt(self._topic, message.partition(), message.offset()))
             return
-        failure = cluster_error(error, f"send to {self._topic}")
-        if error.code() in TOO_LARGE:
-            failure = ClusterError(f"{failure}; raise the topic's max.message.bytes")
+        failure = delivery_error(error, self._topic)
         if self._failures is not None:
             self._failures.add(failure)
         self.set_exception(failure)
 
 
+def delivery_error(error: KafkaError, topic: str) -> ClusterError:
+    failure = cluster_error(error, f"send to {topic}")
+    too_large = error.code() in TOO_LARGE
+    return ClusterError(f"{failure}; raise the topic's max.message.bytes") if too_large else failure
+
+
+def batch_bytes_for(cluster: Cluster, topic: str) -> int:
+    """The broker applies a topic's size limit to whole batches. Raises `MissingTopic`."""
+    with Admin(cluster) as admin:
+        admin.describe(topic)
+        limit = (admin.config(topic) or {}).get("max.message.bytes", _USUAL_LIMIT)
+    return min(int(limit), _USUAL_LIMIT) * 9 // 10
+
+
 class Sender:
     """Safe to share between threads. Its own thread serves the delivery reports."""
 
-    def __init__(self, cluster: Cluster, batch_bytes: int) -> None:
+    def __init__(self, cluster: Cluster, batch_bytes: int, *, linger_ms: int) -> None:
         patience = max(cluster.timeout, _LEAST_PATIENCE)
         self._client = cluster.producer(
             defaults={
                 "batch.size": batch_bytes,
-                "linger.ms": 0,  # a handler's record waits for what it sent
+                "linger.ms": linger_ms,
                 "message.timeout.ms": int(patience * 1000),
                 "queue.buffering.max.kbytes": 131_072,
                 "queue.buffering.max.messages": 20_000,
             }
         )
         self._lock = threading.Lock()
+        self._timeout = cluster.timeout
         self._closing = self._closed = False
         self._poller = threading.Thread(target=self._poll, name="kpctl-producer", daemon=True)
         self._poller.start()
 
-    def send(self, delivery: Delivery, **fields: Any) -> None:
-        """Takes the client's own keywords, and waits while its queue is full."""
+    def prepare(self, topic: str) -> None:
+        """Look `topic` up now, or the first delivery takes half a second."""
+        with suppress(KafkaException):  # then the delivery says what is wrong
+            self._client.list_topics(topic, timeout=self._timeout)
+
+    def send(
+        self,
+        topic: str,
+        value: bytes | str | None,
+        key: bytes | str | None,
+        headers: list[Header],
+        partition: int | None,
+        report: Callable[[KafkaError | None, Any], None],
+        timestamp: int = 0,
+    ) -> None:
+        """Waits while the queue is full. `report` is called once, on any thread."""
+        where = ANY_PARTITION if partition is None else partition
+        produce: Any = self._client.produce
         while True:
             try:
                 with self._lock:
                     if self._closing:
                         raise UsageError("the producer is closed")
-                    self._client.produce(delivery._topic, on_delivery=delivery._report, **fields)
+                    produce(topic, value, key, where, report, timestamp=timestamp, headers=headers)
             except BufferError:
                 time.sleep(0.005)
                 continue
             except KafkaException as error:
-                delivery._report(error.args[0], None)
+                report(error.args[0], None)
             return
 
     def flush(self) -> None:
@@ -118,7 +151,8 @@ class Sender:
 
     def close(self) -> None:
         with self._lock:
-            self._closing = True
+            self._timeout = cluster.timeout
+        self._closing = True
         try:
             self.flush()
         finally:

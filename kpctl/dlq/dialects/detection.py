@@ -6,7 +6,7 @@ from copy import copy
 from functools import cache, lru_cache
 from typing import Any, Self
 
-from kpctl.dlq import letter as _letter
+from kpctl.dlq import letter as letter_module  # it imports this package in turn
 from kpctl.dlq.dialects.custom import described
 from kpctl.dlq.dialects.model import Dialect, Layout, lay_out
 from kpctl.dlq.dialects.table import BUILT_IN, GO_KAFKA, NONE, TRENDYOL
@@ -36,11 +36,11 @@ class Dialects:
         bound._bind(topic, list_topics)
         return bound
 
-    def letter(self, message: Message) -> "_letter.DeadLetter":
-        return _letter.DeadLetter(message, self)
+    def letter(self, message: Message) -> "letter_module.DeadLetter":
+        return letter_module.DeadLetter(message, self)
 
-    def letters(self, messages: Iterable[Message]) -> list["_letter.DeadLetter"]:
-        return [_letter.DeadLetter(message, self) for message in messages]
+    def letters(self, messages: Iterable[Message]) -> list["letter_module.DeadLetter"]:
+        return [letter_module.DeadLetter(message, self) for message in messages]
 
     def _bind(self, topic: str, list_topics: Callable[[], Collection[str]]) -> None:
         self.layout = lru_cache(_CACHED_LAYOUTS)(self._layout)
