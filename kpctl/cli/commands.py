@@ -10,7 +10,7 @@ from importlib import import_module
 from typing import Any, ClassVar
 
 import typer
-from typer.core import TyperGroup
+from typer.core import TyperCommand, TyperGroup
 
 from kpctl.errors import KpctlError
 from kpctl.text import printable
@@ -25,6 +25,16 @@ class LazyGroup(TyperGroup):
         super().__init__(**options)
         # Typer reads the names here to suggest one for a misspelt command.
         self.commands = dict.fromkeys(self.homes, self)
+        self._listing = False
+        """A list of commands needs none of their flags, which are slow to build."""
+
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        self._listing = True
+        super().format_help(ctx, formatter)
+
+    def shell_complete(self, ctx: Any, incomplete: str) -> Any:
+        self._listing = True
+        return super().shell_complete(ctx, incomplete)
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
         if cmd_name not in self.homes:
@@ -32,13 +42,15 @@ class LazyGroup(TyperGroup):
         module, _, attribute = self.homes[cmd_name].partition(":")
         app = getattr(import_module(module), attribute)
         if not isinstance(app, typer.Typer):
+            if self._listing:
+                return TyperCommand(cmd_name, help=inspect.getdoc(app))
             function, app = app, typer.Typer(add_completion=False)
-            app.command(cmd_name)(_as_command(function))
+            app.command(cmd_name)(as_command(function))
         return typer.main.get_command(app)
 
 
 def group(name: str, homes: Mapping[str, str], help: str, **options: Any) -> typer.Typer:
-    """A command with subcommands. Their functions may take option groups: see `_as_command`."""
+    """A command with subcommands. Their functions may take option groups: see `as_command`."""
     app = typer.Typer(
         name=name,
         cls=type("Group", (LazyGroup,), {"homes": homes}),
@@ -52,7 +64,7 @@ def group(name: str, homes: Mapping[str, str], help: str, **options: Any) -> typ
     return app
 
 
-def _as_command(function: Callable[..., None]) -> Callable[..., None]:
+def as_command(function: Callable[..., None]) -> Callable[..., None]:
     """A parameter whose type is a dataclass is an option group: its fields become the flags."""
     own = inspect.signature(function).parameters.values()
     groups = {p.name: p.annotation for p in own if _is_group(p.annotation)}

@@ -1,6 +1,7 @@
 """The `kpctl` command."""
 
 import os
+import sys
 
 import typer
 
@@ -27,4 +28,13 @@ app = group(
 def main() -> None:
     if "_KPCTL_COMPLETE" in os.environ:
         typer.main.get_install_completion_arguments()  # switches on Typer's answers to the shell
-    app(prog_name="kpctl")
+    app(["dlq", "browse"] if _opens_browser() else None, prog_name="kpctl")
+
+
+def _opens_browser() -> bool:
+    """Bare `kpctl` does, on a terminal, once a cluster is configured."""
+    if sys.argv[1:] or not sys.stdout.isatty():
+        return False
+    from kpctl.cli.dlq.browse import can_open_picker
+
+    return can_open_picker()

@@ -1,0 +1,125 @@
+"""The application: themes, the command palette, and the way between screens."""
+
+import traceback
+from collections.abc import Iterable
+from functools import partial
+from typing import ClassVar
+
+from rich.text import Text
+from textual import events
+from textual.app import App, SystemCommand
+from textual.binding import Binding, BindingType
+from textual.notifications import SeverityLevel
+from textual.screen import Screen
+
+from kpctl.dlq.selection import Selection
+from kpctl.text import printable
+from kpctl.tui.background import AFTER_KEY, Background
+from kpctl.tui.screens.causes import CausesScreen
+from kpctl.tui.screens.topic import TopicScreen
+from kpctl.tui.session import Session, Setup
+from kpctl.tui.themes import DARK, LIGHT, first_theme
+
+_LONGEST_NOTICE = 400
+_LOOKING = (
+    ("Export", "Write the marked dead letters to a file", "export"),
+    ("Copy value", "Copy the value of the dead letter in view", "copy_value"),
+    ("Copy command", "Copy the command that lists the marked dead letters", "copy_command"),
+    ("History", "Who did what to this topic, when and why", "history"),
+)
+_CHANGING = (
+    ("Replay", "Send the marked dead letters again", "replay"),
+    ("Edit", "Change one value in $EDITOR, and replay it", "edit"),
+    ("Discard", "Set the marked dead letters aside", "discard"),
+    ("Restore", "Bring discarded dead letters back", "restore"),
+    ("Purge", "Discard the marked dead letters, and delete all that is settled", "purge"),
+    ("Purge settled", "Delete what is already replayed or discarded", "purge_settled"),
+)
+
+
+class Browser(App[None]):
+    TITLE = "kpctl"
+    CSS_PATH = "browse.tcss"
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "quit")]
+
+    def __init__(self, setup: Setup, threads: Background, start: Session | Selection) -> None:
+        """`start` is an open topic or, for the picker, the filter to open topics with."""
+        super().__init__()
+        self.setup, self.threads, self._start = setup, threads, start
+        self._has_started = False
+        self.animation_level = "none"
+        self.register_theme(DARK)
+        self.register_theme(LIGHT)
+        self.theme = first_theme()
+
+    def on_mount(self) -> None:
+        if isinstance(self._start, Session):
+            self.push_screen(CausesScreen(self._start))
+        else:
+            self.push_screen(self._picker(self._start))
+
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Key | events.MouseScrollDown | events.MouseScrollUp):
+            self.threads.hold(AFTER_KEY)
+        await super().on_event(event)
+
+    def started(self) -> None:
+        """The first rows are drawn, so the scan that was held back for them may go on."""
+        if not self._has_started:
+            self._has_started = True
+            self.threads.hold(0)
+
+    def show_topics(self) -> None:
+        if len(self.screen_stack) > 2:
+            self.pop_screen()
+        else:
+            self.tell("q quits. The command palette (:) can open another topic.")
+
+    def tell(self, message: str, severity: SeverityLevel = "information") -> None:
+        brief = message[:_LONGEST_NOTICE] + "…" * (len(message) > _LONGEST_NOTICE)
+        self.notify(printable(brief), severity=severity, markup=False)
+
+    def copy_command(self, command: str) -> None:
+        self.copy_to_clipboard(command)
+        self.tell(f"Copied: {command}")
+
+    def action_help(self) -> None:
+        from kpctl.tui.dialogs.help import help_dialog
+
+        self.push_screen(help_dialog(self.setup.config.read_only))
+
+    async def action_quit(self) -> None:
+        if any(getattr(screen, "is_changing", False) for screen in self.screen_stack):
+            await self.screen.run_action("cancel")
+            self.tell("A change is under way. Quit again when it has stopped.", "warning")
+        else:
+            self.exit()
+
+    def get_system_commands(self, screen: Screen[object]) -> Iterable[SystemCommand]:
+        if isinstance(screen, TopicScreen):
+            offered = _LOOKING if self.setup.config.read_only else _CHANGING + _LOOKING
+            for title, meaning, name in offered:
+                yield SystemCommand(title, meaning, partial(screen.action_act, name))
+            yield SystemCommand("Topics", "Open another dead-letter topic", self._pick_again)
+        yield SystemCommand("Light or dark", "Switch between the two", self._switch_theme)
+        yield SystemCommand("Theme", "Choose among all the themes", self.action_change_theme)
+        yield SystemCommand("Keys", "What each key does", self.action_help)
+        yield SystemCommand("Quit", "Leave kpctl", self.action_quit)
+
+    def _switch_theme(self) -> None:
+        self.theme = (LIGHT if self.current_theme.dark else DARK).name
+
+    def _pick_again(self) -> None:
+        while len(self.screen_stack) > 1:
+            self.pop_screen()
+        self.push_screen(self._picker(Selection()))
+
+    def _picker(self, selection: Selection) -> Screen[None]:
+        from kpctl.tui.screens.topics import TopicsScreen
+
+        return TopicsScreen(self.setup, selection)
+
+    def _fatal_error(self) -> None:
+        # Textual would print each frame's local variables, which can hold a password.
+        error = getattr(self._exception, "error", self._exception)
+        self.panic(Text(printable("".join(traceback.format_exception(error)), multiline=True)))

@@ -1,0 +1,34 @@
+"""Start the TUI. The cluster is contacted while Textual is still being imported."""
+
+import gc
+import sys
+from functools import partial
+
+from kpctl.dlq.selection import Selection
+from kpctl.errors import KpctlError
+from kpctl.tui.background import Background
+from kpctl.tui.session import Session, Setup
+
+_SWITCH_INTERVAL = 0.001
+"""The UI thread waits this long for a busy one many times a frame. Python's default is 5 ms."""
+_START_UP = 3.0
+_CLOSING = 2.0
+
+
+def launch(setup: Setup, topic: str | None, selection: Selection) -> None:
+    """Blocks until the user quits. Raises `KpctlError` when the topic cannot be opened."""
+    sys.setswitchinterval(_SWITCH_INTERVAL)
+    threads = Background()
+    opening = None
+    if topic is not None:
+        threads.hold(_START_UP)
+        opening = threads.start(partial(Session, setup, topic, selection, threads))
+    from kpctl.tui.app import Browser
+
+    app = Browser(setup, threads, opening.result() if opening else selection)
+    # What has been imported lives to the end, and a scan would have it searched again and again.
+    gc.freeze()
+    app.run()
+    threads.wait(_CLOSING)
+    if app.return_code:
+        raise KpctlError("the browser stopped on the error above, which is a bug in kpctl")

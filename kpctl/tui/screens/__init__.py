@@ -1,0 +1,1 @@
+"""The screens: topics, causes and records."""

@@ -1,0 +1,228 @@
+"""What the causes and the records of a topic share: filter, state, detail pane and upkeep."""
+
+import asyncio
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from shlex import join
+from typing import ClassVar
+
+from textual.binding import Binding, BindingType
+from textual.widget import Widget
+
+from kpctl.dlq.browsing.rows import Place
+from kpctl.dlq.selection import Selection
+from kpctl.tui.pages import PAGES
+from kpctl.tui.screens.base import ListScreen
+from kpctl.tui.screens.status import counts_line, scan_line
+from kpctl.tui.session import Session
+from kpctl.tui.targets import Target
+from kpctl.tui.widgets.bar import Bar
+from kpctl.tui.widgets.detail import Detail
+from kpctl.tui.widgets.table import Column
+from kpctl.tui.widgets.tones import Toned
+
+_TICK = 0.25
+_FILTER_HINT = (
+    "Plain text, or selectors: 3:10-40 --cause --error --key --header --grep --origin --since "
+    "--until --state --limit --where"
+)
+
+
+class TopicScreen(ListScreen):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape", "back"),
+        Binding("slash", "filter"),
+        Binding("s", "state"),
+        Binding("f", "follow"),
+        Binding("space", "mark"),
+        Binding("a", "mark_all"),
+        Binding("z", "zoom"),
+        Binding("right,right_square_bracket", "turn(1)", priority=True),
+        Binding("left,left_square_bracket", "turn(-1)", priority=True),
+        *(Binding(str(number), f"page('{name}')") for number, name in enumerate(PAGES, 1)),
+        Binding("r", "act('replay')"),
+        Binding("e", "act('edit')"),
+        Binding("d", "act('discard')"),
+        Binding("u", "act('restore')"),
+        Binding("x", "act('export')"),
+        Binding("y", "act('copy_value')"),
+        Binding("c", "act('copy_command')"),
+        Binding("h", "act('history')"),
+    ]
+
+    def __init__(self, session: Session, columns: Sequence[Column], detail: Detail) -> None:
+        super().__init__(session.setup, columns, session.topic)
+        self.session, self.detail = session, detail
+        self.all_marked = False
+        self.complete = False
+        """Whether the rows on the screen are all there are."""
+        self._filter = Bar(id="filter")
+        self._wake = asyncio.Event()
+        self._view: object = None
+
+    def gather(self, fresh: bool) -> Callable[[], None]:
+        """Off the UI thread, work out the rows. Returns what puts them on the screen.
+
+        `fresh` says that the filter or the state has changed, so rows need not stay as they were.
+        """
+        raise NotImplementedError
+
+    def place(self) -> Place | None:
+        """The dead letter in the detail pane."""
+        raise NotImplementedError
+
+    def target(self) -> Target:
+        """What an action is about. Raises `Refused` when that is nothing."""
+        raise NotImplementedError
+
+    def describe(self) -> tuple[str, str]:
+        """The table's title, and what is marked."""
+        raise NotImplementedError
+
+    def describe_marks(self, count: int, visible: int) -> str:
+        if self.all_marked:
+            return "all marked"
+        hidden = f" ({count - visible:,} hidden)" if count > visible else ""
+        return f"{count:,} marked{hidden}" if count else ""
+
+    def clear_marks(self) -> None:
+        self.all_marked = False
+        self.show_cursor()
+        self.table.refresh()
+
+    def compose(self) -> Iterable[Widget]:
+        for widget in super().compose():
+            yield widget
+            if widget is self.status:
+                yield self._filter
+
+    def panes(self) -> Iterable[Widget]:
+        return [self.table, self.detail]
+
+    def hints(self) -> Iterable[tuple[str, str]]:
+        restoring = self.session.state == "discarded"
+        changes = [("r", "replay"), ("u", "restore") if restoring else ("d", "discard")]
+        writable = not self.setup.config.read_only
+        yield from [("/", "filter"), ("s", "state"), ("space", "mark"), *changes * writable]
+        yield from [("←→", "tabs"), *[("e", "edit")] * writable, ("a", "all"), ("x", "export")]
+        yield from [("c", "command"), ("h", "history"), ("f", "follow"), (":", "more")]
+
+    def on_mount(self) -> None:
+        self.run_worker(self._keep_current())
+
+    def on_screen_resume(self) -> None:
+        self._wake.set()
+
+    def on_table_moved(self) -> None:
+        self.show_cursor()
+
+    def show_cursor(self) -> None:
+        title, marked = self.describe()
+        position = f"{self.table.cursor + 1:,} of {self.table.count:,}" if self.table.count else ""
+        self.table.label(title, " · ".join(filter(None, (marked, position))))
+        self.detail.show(self.place())
+
+    @property
+    def placeholder(self) -> str:
+        session = self.session
+        if not self.complete:
+            return "Nothing found so far." if session.problem else "Scanning…"
+        kind = "dead letters" if session.state == "any" else f"{session.state} dead letters"
+        return f"No {kind}{' match the filter' * session.filter.narrows}. s shows another state."
+
+    def action_act(self, name: str) -> None:
+        from kpctl.tui.actions import perform
+
+        if self.is_settled:
+            self.run_worker(perform(self, name))
+
+    def action_filter(self) -> None:
+        from kpctl.tui.dialogs.filter import FilterPrompt
+
+        current = join(self.session.filter.arguments())
+        prompt = FilterPrompt(current, _FILTER_HINT, self.setup.parse_filter)
+        self.app.push_screen(prompt, self.apply_filter)
+
+    def apply_filter(self, selection: Selection | None) -> None:
+        if selection:
+            self.session.apply(selection)
+            self._wake.set()
+
+    def action_state(self) -> None:
+        self.session.next_state()
+        self._wake.set()
+
+    def action_follow(self) -> None:
+        self.session.loading.following = not self.session.loading.following
+        self._wake.set()
+
+    def action_mark_all(self) -> None:
+        marked = self.all_marked
+        self.clear_marks()
+        self.all_marked = not marked
+        self.show_cursor()
+
+    def action_turn(self, pages: int) -> None:
+        self.detail.turn_by(pages)
+
+    def action_page(self, name: str) -> None:
+        self.detail.turn_to(name)
+
+    def action_zoom(self) -> None:
+        self.toggle_class("zoomed")
+        (self.detail.viewer if self.has_class("zoomed") else self.table).focus()
+
+    def action_back(self) -> None:
+        if self.has_class("zoomed"):
+            self.action_zoom()
+        elif not self.table.has_focus:
+            self.table.focus()
+        else:
+            self.leave()
+
+    def leave(self) -> None:
+        raise NotImplementedError
+
+    async def _keep_current(self) -> None:
+        seen = None
+        while True:
+            self._wake.clear()
+            session, watch = self.session, self.session.watch
+            loading = session.loading
+            now = (loading, session.state, loading.complete, loading.index.count, watch.starts)
+            outside = (id(watch.ledger), watch.problem)
+            if self.is_current:
+                if (now, outside) != seen:
+                    await self._update()
+                    if seen and outside != seen[1]:
+                        self.detail.reload()
+                    seen = now, outside
+                self.status.show(self.status.left, scan_line(session, self.complete))
+                self.show_problem(session.problem)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._wake.wait(), _TICK if self.table.count else 0.02)
+
+    async def _update(self) -> None:
+        session = self.session
+        view, complete = (session.loading, session.state), session.loading.complete
+        fresh = view != self._view
+        show, counts = await session.call(lambda: (self.gather(fresh), session.counts()))
+        if view != (session.loading, session.state):
+            return
+        self._view, self.complete = view, complete
+        if fresh:
+            self.all_marked = False
+            self.show_hints()
+            self._filter.display = session.filter.narrows
+        show()
+        self.show_cursor()
+        self.status.show(counts_line(session, counts), scan_line(session, complete))
+        notes: list[Toned] = [(f"  {note}", "warn") for note in session.loading.notes]
+        self._filter.show([(" / ", "accent"), (join(session.filter.arguments()), "strong"), *notes])
+        if self.table.count or complete:
+            self.call_after_refresh(self.app.started)
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether the rows are those of the filter and state in force."""
+        return self._view == (self.session.loading, self.session.state)

@@ -1,0 +1,145 @@
+"""Pick one of the cluster's dead-letter topics."""
+
+import asyncio
+from collections.abc import Iterable
+from functools import partial
+from typing import ClassVar
+
+from textual.binding import Binding, BindingType
+
+from kpctl.dlq.dialects import Dialects
+from kpctl.dlq.discovery import Found, find_queues
+from kpctl.dlq.selection import Selection
+from kpctl.errors import ClusterError, KpctlError
+from kpctl.kafka.admin import Admin
+from kpctl.text import plural
+from kpctl.tui.screens.base import ListScreen
+from kpctl.tui.screens.causes import CausesScreen
+from kpctl.tui.session import Session, Setup
+from kpctl.tui.widgets.table import WIDE, Column, Row
+
+_COLUMNS = (
+    Column("TOPIC", 20, share=1),
+    Column("OPEN", 11, right=True),
+    Column("TOTAL", 11, right=True),
+    Column("DIALECT", 20, shown_at=WIDE),
+    Column("PARTITIONS", 10, right=True, shown_at=WIDE),
+)
+_RETRY = 2.0
+
+
+class TopicsScreen(ListScreen):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("slash", "filter"),
+        Binding("escape", "clear_filter"),
+        Binding("p", "probe"),
+        Binding("ctrl+r", "reload"),
+    ]
+
+    def __init__(self, setup: Setup, selection: Selection) -> None:
+        super().__init__(setup, _COLUMNS)
+        self._selection = selection
+        self._found: list[Found] | None = None
+        self.topics: list[Found] = []
+        self._filter = ""
+        self._probe = False
+
+    def row_at(self, index: int) -> Row:
+        found = self.topics[index]
+        return Row(
+            [
+                (found.topic, "plain"),
+                (
+                    _count(found.open, found),
+                    "bad" if found.problem else "warn" if found.open else "muted",
+                ),
+                (_count(found.total, found), "muted"),
+                (found.dialect or "", "muted"),
+                (str(found.partitions), "muted"),
+            ]
+        )
+
+    def hints(self) -> Iterable[tuple[str, str]]:
+        return [("enter", "open"), ("/", "filter"), ("p", "probe every topic"), ("^r", "reload")]
+
+    def on_screen_resume(self) -> None:
+        self.action_reload()
+
+    def on_table_moved(self) -> None:
+        self.show_problem(self.topics[self.table.cursor].problem if self.topics else None)
+
+    def on_table_chosen(self) -> None:
+        self.run_worker(self._open(self.topics[self.table.cursor].topic), exclusive=True)
+
+    def action_reload(self) -> None:
+        self.run_worker(self._load(), exclusive=True)
+
+    def action_probe(self) -> None:
+        self._probe = True
+        self.action_reload()
+
+    def action_filter(self) -> None:
+        from kpctl.tui.dialogs.filter import FilterPrompt
+
+        self.app.push_screen(FilterPrompt(self._filter, "Part of a name.", str.strip), self._narrow)
+
+    def action_clear_filter(self) -> None:
+        self._narrow("")
+
+    def _narrow(self, text: str | None) -> None:
+        if text is not None:
+            self._filter = text
+            self._show()
+
+    async def _load(self) -> None:
+        self.status.show(self.status.left, [("counting… ", "warn")])
+        self._show()
+        while True:
+            try:
+                found = await self.app.threads.call(self._find)
+                break
+            except ClusterError as error:
+                self.show_problem(str(error))
+                await asyncio.sleep(_RETRY)
+        # The fullest come first. After that, rows keep their places.
+        places = {old.topic: place for place, old in enumerate(self._found or ())}
+        self._found = sorted(
+            found, key=lambda f: (places.get(f.topic, len(places)), -(f.open or 0))
+        )
+        self.status.show([(f" {plural(len(found), 'dead-letter topic')}", "plain")])
+        self._show()
+        self.on_table_moved()
+
+    def _find(self) -> list[Found]:
+        config = self.setup.config
+        dialects = Dialects(self.setup.dialect, config.table("dialects"))
+        with Admin(config.cluster) as admin:
+            return find_queues(admin, dialects, probe=self._probe)
+
+    def _show(self) -> None:
+        self.topics = [f for f in self._found or () if self._filter.lower() in f.topic.lower()]
+        if self._found is None:
+            placeholder = "Looking for dead-letter topics…"
+        elif self._filter or self._probe:
+            placeholder = "None found."
+        else:
+            placeholder = "No topic is named like one. p looks into all the others."
+        self.table.show(len(self.topics), placeholder=placeholder)
+        self.table.label(f"Topics · {self._filter}" if self._filter else "Topics")
+
+    async def _open(self, topic: str) -> None:
+        threads = self.app.threads
+        self.status.show(self.status.left, [("opening… ", "warn")])
+        try:
+            session = await threads.call(
+                partial(Session, self.setup, topic, self._selection, threads)
+            )
+        except KpctlError as error:
+            self.show_problem(str(error))
+        else:
+            self.app.push_screen(CausesScreen(session))
+        self.status.show(self.status.left)
+
+
+def _count(count: int | None, found: Found) -> str:
+    return "?" if count is None else f"{count:,}" if found.exact or not count else f"~{count:,}"

@@ -1,0 +1,51 @@
+"""One line of literal text, which changes without a new layout."""
+
+from collections.abc import Iterable
+from typing import ClassVar
+
+from rich.segment import Segment
+from textual.strip import Strip
+from textual.widget import Widget
+
+from kpctl.text import printable
+from kpctl.tui.widgets.tones import TONES, Line, Toned, tone_style
+
+_PROGRESS_WIDTH = 10
+
+
+class Bar(Widget):
+    COMPONENT_CLASSES: ClassVar[set[str]] = set(TONES)
+    left: Line = ()
+    right: Line = ()
+
+    def show(self, left: Line, right: Line = ()) -> None:
+        """When both do not fit, `left` is cut."""
+        if (left, right) != (self.left, self.right):
+            self.left, self.right = left, right
+            self.refresh()
+
+    @property
+    def text(self) -> str:
+        return "".join(text for text, _ in (*self.left, (" ", ""), *self.right))
+
+    def render_line(self, y: int) -> Strip:
+        left, right = self._strip(self.left), self._strip(self.right)
+        room = max(self.size.width - right.cell_length, 0)
+        if left.cell_length > room > 2:
+            left = Strip.join([left.crop(0, room - 2), self._strip([("…", "muted")])])
+        return Strip.join([left.adjust_cell_length(room, self.rich_style), right])
+
+    def _strip(self, line: Line) -> Strip:
+        return Strip([Segment(printable(text), tone_style(self, tone)) for text, tone in line])
+
+
+def key_hints(hints: Iterable[tuple[str, str]]) -> list[Toned]:
+    line: list[Toned] = []
+    for key, meaning in hints:
+        line += [(key, "accent"), (f" {meaning}  ", "muted")]
+    return line
+
+
+def progress_bar(fraction: float) -> list[Toned]:
+    done = int(fraction * _PROGRESS_WIDTH)
+    return [("━" * done, "warn"), ("─" * (_PROGRESS_WIDTH - done), "muted")]
