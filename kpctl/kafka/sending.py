@@ -151,7 +151,6 @@ class Sender:
 
     def close(self) -> None:
         with self._lock:
-            self._timeout = cluster.timeout
         self._closing = True
         try:
             self.flush()

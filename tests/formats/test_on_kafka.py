@@ -95,7 +95,7 @@ def test_avro_is_selected_edited_and_replayed_without_its_registry(
 
 
 def test_a_header_name_that_is_not_utf8_is_reported_and_not_replayed(cli, kafka, origin, dead):
-    send_with_header_name(kafka.bootstrap, dead, b"\xff\xfe")
+    kafka.send(dead, [{"value": b"odd", "headers": [("a", b"1"), (b"\xff\xfe", b"2")]}])
     kafka.send(dead, [{"value": b"fine", "headers": {"a": "b"}}])
     rows = cli("dlq", "list", dead, "-o", "jsonl").jsonl()
     assert [row["headers"] for row in rows] == [None, [["a", "b"]]]
