@@ -16,7 +16,7 @@ _CACHED = 4096
 _ZEROED = bytes.maketrans(b"123456789", b"0" * 9)
 _WORD_WITH_DIGIT = re.compile(rb"\b[a-zA-Z_]*+0[\w.:-]*\b")
 _DETAIL = re.compile(
-    r"""(?<![\w.@+-])(?:
+    r"""(?<![\w.@+-])(?<![\w:]:)(?!:[^:])(?:
         [a-z]+://[^\s"'<>)]++                               # a URL
       | (?=[\w.:+-]{0,200}?(?:                              # a word that holds
             [0@]                                            # a digit or a mailbox,

@@ -151,7 +151,7 @@ class Sender:
 
     def close(self) -> None:
         with self._lock:
-        self._closing = True
+            self._closing = True
         try:
             self.flush()
         finally:
