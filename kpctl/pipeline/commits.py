@@ -1,0 +1,102 @@
+"""Commit what the trackers allow, with the note of what is finished beyond it."""
+
+import time
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from kpctl.kafka.client import Consumer, KafkaError, KafkaException, TopicPartition
+from kpctl.kafka.failures import DENIED
+from kpctl.pipeline.note import write_note
+from kpctl.pipeline.partition import Partition
+
+_PASSING = frozenset(
+    {
+        KafkaError.REBALANCE_IN_PROGRESS,
+        KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
+        KafkaError.COORDINATOR_NOT_AVAILABLE,
+        KafkaError.NOT_COORDINATOR,
+        KafkaError.STALE_MEMBER_EPOCH,
+        KafkaError._TRANSPORT,
+        KafkaError._WAIT_COORD,
+    }
+)
+_RETRY_GAP = 0.1
+
+
+class Committer:
+    """Runs on the polling thread. Give the consumer `report` as its `on_commit`."""
+
+    def __init__(self, on_committed: Callable[[], None]) -> None:
+        self.denied: KafkaError | None = None
+        self.problem: str | None = None
+        self._on_committed = on_committed
+        self._sent: dict[Partition, tuple[int, str]] = {}
+        self._awaiting_report = False
+        self._notes_fit = True
+
+    def commit_soon(self, consumer: Consumer, partitions: Iterable[Partition]) -> None:
+        """Does not block. One commit is under way at a time, so none can overtake another."""
+        if self._awaiting_report:
+            return
+        states = self._states(partitions)
+        changed = {p: state for p, state in states.items() if self._sent.get(p) != state}
+        self._sent = states
+        if changed:
+            self._awaiting_report = True
+            consumer.commit(offsets=_offsets(changed), asynchronous=True)
+
+    def commit_now(
+        self, consumer: Consumer, partitions: Iterable[Partition], patience: float = 0
+    ) -> KafkaError | None:
+        """Blocks, and returns what went wrong."""
+        partitions = list(partitions)
+        deadline = time.monotonic() + patience
+        while states := self._states(partitions):
+            try:
+                answers = consumer.commit(offsets=_offsets(states), asynchronous=False)
+                error = _first_error(answers)
+            except KafkaException as failure:
+                error = failure.args[0]
+            had_notes = self._notes_fit
+            self._learn(error)
+            if not error:
+                self._sent.update(states)
+                break
+            if had_notes == self._notes_fit:
+                if error.code() not in _PASSING or time.monotonic() >= deadline:
+                    return error
+                time.sleep(_RETRY_GAP)
+        return None
+
+    def report(self, error: KafkaError | None, answers: list[TopicPartition]) -> None:
+        self._awaiting_report = False
+        self._learn(error or _first_error(answers))
+
+    def _learn(self, error: KafkaError | None) -> None:
+        self.problem = None
+        if not error:
+            self._on_committed()
+            return
+        self._sent = {}
+        if error.code() in DENIED:
+            self.denied = error
+        elif error.code() == KafkaError.OFFSET_METADATA_TOO_LARGE:
+            self._notes_fit = False  # this broker allows less than the default
+        elif error.code() != KafkaError.REBALANCE_IN_PROGRESS:
+            self.problem = f"cannot commit: {error.str()}"
+
+    def _states(self, partitions: Iterable[Partition]) -> dict[Partition, tuple[int, str]]:
+        states = {}
+        for partition in partitions:
+            if (position := partition.tracker.position) is not None:
+                finished = partition.tracker.finished_beyond() if self._notes_fit else []
+                states[partition] = position, write_note(partition.topic.id, position, finished)
+        return states
+
+
+def _offsets(states: dict[Partition, tuple[int, str]]) -> list[TopicPartition]:
+    return [TopicPartition(*partition.place, *state) for partition, state in states.items()]
+
+
+def _first_error(answers: Iterable[Any]) -> KafkaError | None:
+    return next((answer.error for answer in answers if answer.error), None)

@@ -1,0 +1,128 @@
+"""Register fetched records with their trackers, and hand them to the right workers."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import groupby, repeat
+from typing import Any
+
+from kpctl.headers import REPLAY_FOR, Header, Origin, replay_audience
+from kpctl.kafka.client import Message
+from kpctl.outcomes import DecodeError, Unretriable
+from kpctl.pipeline.envelope import read_retry
+from kpctl.pipeline.job import Failure, Job, Results
+from kpctl.pipeline.partition import Partition
+from kpctl.pipeline.policy import Kind, Verdict
+from kpctl.pipeline.retries import RetryHeap
+from kpctl.pipeline.scheduling import WorkQueue
+from kpctl.pipeline.settlement import Parked
+from kpctl.record import StoredMessage
+from kpctl.telemetry.logs import FailureLog
+from kpctl.units import now_ms
+
+Coordinates = tuple[str, int, int]
+
+
+class Intake:
+    """Runs on the polling thread. `queues` has each main topic's, and `budget` counts down."""
+
+    def __init__(
+        self,
+        group: str,
+        queues: Mapping[str, WorkQueue],
+        results: Results[Partition],
+        parked: Iterable[Coordinates],
+        budget: int | None,
+    ) -> None:
+        self.retries = RetryHeap()
+        self.budget = budget
+        self._group, self._queues, self._results = group, queues, results
+        self._parked = set(parked)
+        self._log = FailureLog()
+
+    def accept(self, partition: Partition, messages: Sequence[Any]) -> int:
+        """Takes one partition's records, ascending, within the budget. Returns their bytes."""
+        offsets: list[Any] = list(map(Message.offset, messages))
+        sizes = list(map(len, messages))
+        jobs = list(map(Job, messages, offsets, repeat(partition)))
+        if repeats := set(partition.tracker.deliver(offsets, sizes)):
+            jobs = [job for job in jobs if job.position not in repeats]
+        if partition.is_retry:
+            taken = self._accept_retries(partition, jobs)
+        else:
+            partition.newest_timestamp = messages[-1].timestamp()[1]
+            taken = self._accept_fresh(partition, jobs)
+        if self.budget is not None:
+            self.budget -= taken
+        return sum(sizes)
+
+    def release_due(self, *, first: bool) -> None:
+        if self.retries and (due := self.retries.take_due(now_ms())):
+            for topic, jobs in groupby(due, lambda job: job.feed.stream_of(job.topic).topic):
+                self._queues[topic].add(list(jobs), first=first)
+
+    def _accept_fresh(self, partition: Partition, jobs: list[Job[Partition]]) -> int:
+        on_topic = replay_audience(partition.topic.name, "")
+        for_us = on_topic + self._group.encode()
+        for_others = set()
+        for job in jobs:
+            try:
+                headers = job._message.headers()
+            except SystemError:
+                self._mark_unreadable(job)
+                continue
+            if headers and (audience := dict(headers).get(REPLAY_FOR)):  # noqa: SIM102
+                if audience != for_us and audience.startswith(on_topic):
+                    for_others.add(job.position)
+        if for_others:
+            partition.tracker.finish(for_others)
+            jobs = [job for job in jobs if job.position not in for_others]
+        wanted = [job for job in jobs if not self._park(job)] if self._parked else jobs
+        self._queues[partition.topic.name].add(wanted)
+        return len(jobs)
+
+    def _accept_retries(self, partition: Partition, jobs: list[Job[Partition]]) -> int:
+        now, taken = now_ms(), 0
+        for job in jobs:
+            try:
+                headers = job.message.headers() or ()
+            except SystemError:
+                self._mark_unreadable(job)
+                headers = ()
+            origin, group, attempts, due = read_retry(headers, now)
+            if group not in (None, self._group.encode()):
+                partition.tracker.finish([job.position])
+                continue
+            taken += 1
+            job.attempt = attempts + 1
+            if origin:
+                job._message = StoredMessage(job.key, job.value, headers, origin)
+            if self._parked and self._park(job):
+                continue
+            if origin.topic in partition.streams if origin else len(partition.streams) == 1:
+                self.retries.add(due, job)
+            else:
+                stray = Unretriable("a retry whose origin topic this consumer has no handler for")
+                self._dead_letter(job, stray)
+        return taken
+
+    def _park(self, job: Job[Partition]) -> bool:
+        here, origin = (*job.feed.place, job.position), (job.topic, job.partition, job.offset)
+        if is_parked := here in self._parked or origin in self._parked:
+            self._dead_letter(job, Parked("parked by an operator"))
+        return is_parked
+
+    def _dead_letter(self, job: Job[Partition], error: Exception) -> None:
+        self._results.failed.append(Failure(job, error, Verdict(Kind.UNRETRIABLE), job.attempt - 1))
+
+    def _mark_unreadable(self, job: Job[Partition]) -> None:
+        origin = Origin(job.topic, job.partition, job.offset, job.timestamp)
+        job._message = _UnreadableHeaders(job.key, job.value, (), origin)
+        self._log.report(job, "DecodeError", _UnreadableHeaders.WHY, None, "headers unreadable")
+
+
+class _UnreadableHeaders(StoredMessage):
+    """The client fails on such a name, and asking it twice is not safe."""
+
+    WHY = "a header's name is not UTF-8, so the record's headers cannot be read"
+
+    def headers(self) -> Sequence[Header]:
+        raise DecodeError(self.WHY)

@@ -1,0 +1,174 @@
+"""Turn workers' reports into forwards, counts, hooks and finished offsets."""
+
+import math
+import time
+from collections import deque
+from collections.abc import Sequence
+from itertools import groupby
+from operator import attrgetter
+from typing import Any
+
+from kpctl.errors import StoppedPartway
+from kpctl.headers import Header
+from kpctl.kafka.cluster import Cluster
+from kpctl.kafka.partitioner import keep_partition
+from kpctl.outcomes import DecodeError
+from kpctl.pipeline.envelope import dead_letter_headers, retry_headers
+from kpctl.pipeline.explanation import explain
+from kpctl.pipeline.forwarding import Forward, Forwarder, ForwardError
+from kpctl.pipeline.hooks import Announcer, Hook, Hooks
+from kpctl.pipeline.job import Failure, Job, Results, take_all
+from kpctl.pipeline.partition import Partition
+from kpctl.pipeline.policy import Kind
+from kpctl.pipeline.topology import Topology
+from kpctl.telemetry.logs import FailureLog
+from kpctl.telemetry.snapshot import Counts
+from kpctl.telemetry.telemetry import Instruments
+
+_feed, _position = attrgetter("feed"), attrgetter("position")
+
+
+class Parked(Exception):
+    """An operator sent the record to the dead-letter topic without a call."""
+
+
+class Settlement:
+    """Runs on the polling thread. `stopper` is set when a report means the consumer must stop."""
+
+    def __init__(
+        self,
+        cluster: Cluster,
+        topology: Topology,
+        counts: dict[str, Counts],
+        results: Results[Partition],
+        hooks: Hooks,
+        announcer: Announcer,
+        instruments: Instruments,
+    ) -> None:
+        self.last_record = time.monotonic()
+        self.forwarder = Forwarder(
+            cluster, topology.max_bytes, self._forwarded, self._forward_failed, instruments.on_send
+        )
+        self._topics, self._counts, self._results = topology.topics, counts, results
+        self._hooks, self._announcer = hooks, announcer
+        self._restamp = instruments.forward_headers
+        self._announced: deque[Sequence[Job[Partition]]] = deque()
+        self._log = FailureLog()
+        self._stopper: BaseException | None = None
+
+    @property
+    def stopper(self) -> BaseException | None:
+        return self._stopper or self.forwarder.hopeless or self._results.crash
+
+    def collect(self) -> None:
+        if self._results.handled:
+            self._handled(take_all(self._results.handled))
+        for failure in take_all(self._results.failed):
+            self._failed(failure)
+        self.forwarder.serve()
+        for jobs in take_all(self._announced):
+            jobs[0].feed.settling -= len(jobs)
+            self._finish(jobs)
+        self._log.tick()
+
+    def close(self) -> None:
+        self.forwarder.close()
+        self._log.flush()
+
+    def _handled(self, handled: list[Job[Partition]]) -> None:
+        for partition, group in groupby(handled, _feed):
+            jobs = list(group)
+            if len(partition.streams) == 1:
+                self._counts[partition.stream.topic].handled += len(jobs)
+            else:
+                for job in jobs:
+                    self._counts_of(job).handled += 1
+            if hook := self._hooks.on_success:
+                self._announce_then_finish(hook, [(job,) for job in jobs], jobs)
+            else:
+                self._finish(jobs)
+
+    def _failed(self, failure: Failure[Partition]) -> None:
+        job, error, (kind, delay), attempts, in_place = failure
+        counts = self._counts_of(job)
+        if kind is Kind.OMITTED:
+            counts.omitted += 1
+            self._finish([job])
+            return
+        counts.failed += 1
+        said = explain(error)
+        outcome = "stop" if kind is Kind.FATAL else "dead letter" if delay is None else "retry"
+        trace = None if kind is Kind.UNRETRIABLE else said.trace
+        self._log.report(job, said.type, said.message, trace, outcome)
+        if kind is Kind.FATAL:
+            self._stop(job, f"its handler raised {said.type}: {said.message}")
+        elif in_place:
+            counts.retried += 1
+            if self._hooks.on_retry:
+                self._announcer.announce(self._hooks.on_retry, [(job, error)])
+        elif job.feed.owned and (carried := self._carried(job, error)) is not None:
+            stream = job.feed.stream_of(job.topic)
+            if delay is None:
+                topic = stream.deadletter_topic
+                headers = dead_letter_headers(job, carried, attempts, said, kind)
+            else:
+                topic, due = stream.retry_topic, math.ceil((time.time() + delay) * 1000)
+                headers = retry_headers(job, carried, attempts, due)
+            job.feed.settling += 1
+            partition = keep_partition(job.partition, self._topics[topic].partitions)
+            self.forwarder.send(Forward(failure, topic, partition, headers))
+
+    def _carried(self, job: Job[Partition], error: BaseException) -> Sequence[Header] | None:
+        try:
+            headers = job.message.headers() or ()
+        except DecodeError:
+            if isinstance(error, Parked):
+                return ()
+            place = f"{job.feed.topic.name}:{job.feed.number}:{job.position}"
+            self._stop(
+                job,
+                "it failed, and has a header name that is not UTF-8 and cannot be copied; "
+                f"--park {place} dead-letters it without its headers",
+            )
+            return None
+        return self._restamp(job, error, headers) if self._restamp else headers
+
+    def _forwarded(self, forward: Forward, acknowledged: bool) -> None:
+        job, error, verdict, _, _ = forward.failure
+        job.feed.settling -= 1
+        if not acknowledged:
+            return
+        if verdict.delay is None:
+            self._counts_of(job).deadlettered += 1
+            hook = self._hooks.on_dead_letter
+        else:
+            self._counts_of(job).retried += 1
+            hook = self._hooks.on_retry
+        if hook:
+            self._announce_then_finish(hook, [(job, error)], [job])
+        else:
+            self._finish([job])
+
+    def _forward_failed(self, forward: Forward, error: ForwardError) -> None:
+        job = forward.failure.job
+        self._log.report(job, type(error).__name__, str(error), None, "forward failed")
+        if self._hooks.on_forward_error:
+            self._announcer.announce(self._hooks.on_forward_error, [(job, error)])
+
+    def _announce_then_finish(
+        self, hook: Hook, calls: Sequence[tuple[Any, ...]], jobs: Sequence[Job[Partition]]
+    ) -> None:
+        """Holding the offsets until the hook has run is what bounds a slow hook's backlog."""
+        jobs[0].feed.settling += len(jobs)
+        self._announcer.announce(hook, calls, lambda: self._announced.append(jobs))
+
+    def _finish(self, jobs: Sequence[Job[Partition]]) -> None:
+        jobs[0].feed.tracker.finish(map(_position, jobs))
+        self.last_record = time.monotonic()
+
+    def _stop(self, job: Job[Partition], why: str) -> None:
+        record = f"record {job.topic}:{job.partition}:{job.offset}"
+        self._stopper = self._stopper or StoppedPartway(f"{record} stays uncommitted: {why}")
+
+    def _counts_of(self, job: Job[Partition]) -> Counts:
+        return self._counts[job.feed.stream_of(job.topic).topic]

@@ -1,0 +1,59 @@
+"""How a worker waits. Its logic is one coroutine, whether a thread or a task runs it."""
+
+import time
+from collections.abc import Awaitable, Coroutine
+from concurrent.futures import Future
+from queue import Empty, SimpleQueue
+from typing import TYPE_CHECKING, Any, Protocol
+
+if TYPE_CHECKING:
+    from kpctl.pipeline.tasks import EventLoop
+
+
+class Waiter(Protocol):
+    def now(self) -> float: ...
+
+    def wake(self) -> None:
+        """From any thread. Ends the current wait, or the next."""
+
+    async def wait(self, seconds: float | None) -> None:
+        """May end early."""
+
+    async def complete(self, awaitable: Awaitable[Any]) -> Any: ...
+
+    async def result_of(self, future: Future[Any]) -> Any: ...
+
+
+class ThreadWaiter:
+    """Blocks instead of suspending, so `run_blocking` can drive a coroutine that uses it."""
+
+    def __init__(self, loop: "EventLoop") -> None:
+        self._loop = loop
+        self._wakes: SimpleQueue[None] = SimpleQueue()
+
+    def now(self) -> float:
+        return time.monotonic()
+
+    def wake(self) -> None:
+        if self._wakes.empty():
+            self._wakes.put(None)
+
+    async def wait(self, seconds: float | None) -> None:
+        try:  # noqa: SIM105
+            self._wakes.get(timeout=seconds)
+        except Empty:
+            pass
+
+    async def complete(self, awaitable: Awaitable[Any]) -> Any:
+        return self._loop.complete(awaitable)
+
+    async def result_of(self, future: Future[Any]) -> Any:
+        return future.result()
+
+
+def run_blocking(coroutine: Coroutine[Any, Any, Any]) -> None:
+    try:
+        coroutine.send(None)
+    except StopIteration:
+        return
+    raise RuntimeError("a thread's worker suspended")
