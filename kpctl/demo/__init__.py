@@ -1,0 +1,1 @@
+"""A shop whose billing fails, on the built-in cluster."""
