@@ -181,7 +181,8 @@ def _check_may_delete(queue: DeadLetterQueue) -> None:
     try:
         queue.admin.delete_before(queue.topic.name, queue.admin.offsets(queue.topic, "start"))
     except ClusterError as error:
-        raise type(error)(f"{error}; nothing changed, and discard works without deleting") from None
+        need = "; purge needs Delete on the topic" if isinstance(error, Denied) else ""
+        raise type(error)(f"{error}{need}; nothing changed; discard still works") from None
 
 
 def _settled(ledger: LedgerState, discards: OffsetSet, awaited: OffsetSet) -> OffsetSet:

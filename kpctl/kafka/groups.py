@@ -29,7 +29,9 @@ def committed_offsets(admin: Admin, group: str, topic: Topic) -> dict[int, int]:
 @dataclass(frozen=True)
 class Group:
     exists: bool
-    members: int
+    members: int = 0
+    assigned: frozenset[str] = frozenset()
+    """The topics that its members are reading now."""
 
 
 def describe_group(admin: Admin, name: str) -> Group | None:
@@ -40,8 +42,9 @@ def describe_group(admin: Admin, name: str) -> Group | None:
     try:
         found = asked[name].result()
     except KafkaException as error:
-        return Group(False, 0) if error.args[0].code() == KafkaError.GROUP_ID_NOT_FOUND else None
-    return Group(found.state != ConsumerGroupState.DEAD, len(found.members))
+        return Group(False) if error.args[0].code() == KafkaError.GROUP_ID_NOT_FOUND else None
+    assigned = {at.topic for member in found.members for at in member.assignment.topic_partitions}
+    return Group(found.state != ConsumerGroupState.DEAD, len(found.members), frozenset(assigned))
 
 
 def committed_topics(admin: Admin, groups: Iterable[str]) -> dict[str, set[str]]:

@@ -62,9 +62,8 @@ class Report:
 
     def __exit__(self, _: object, failure: BaseException | None, __: object) -> None:
         if not self._as_text:
-            error = str(failure) if isinstance(failure, KpctlError) else failure and "interrupted"
-            safe = error and error.encode(errors="replace").decode()
-            print_json({**self.document, "error": safe}, self._output)
+            error = failure and printable(str(failure) or "interrupted")
+            print_json({**self.document, "error": error}, self._output)
 
     def agreed(self, lines: Iterable[str], count: int, **facts: Any) -> bool:
         """Shows the plan and asks about it. False for a dry run, whose answer is the plan."""

@@ -27,6 +27,9 @@ class Fingerprints:
             bucket += digest
         return new
 
+    def remove(self, digest: bytes) -> None:
+        self._buckets[digest[:2]] = self._buckets[digest[:2]].replace(digest, b"")
+
     def load(self, joined: bytes) -> None:
         """Add digests that lie end to end, as in a ledger entry."""
         buckets = self._buckets

@@ -1,5 +1,6 @@
 """Sets of dead letters, as compressed offsets by partition."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
 from pyroaring import BitMap64
@@ -10,9 +11,9 @@ class OffsetSet(dict[int, BitMap64]):
 
     @classmethod
     def of(cls, places: Iterable[tuple[int, int]]) -> "OffsetSet":
-        grouped: dict[int, list[int]] = {}
+        grouped: defaultdict[int, list[int]] = defaultdict(list)
         for partition, offset in places:
-            grouped.setdefault(partition, []).append(offset)
+            grouped[partition].append(offset)
         return cls({partition: BitMap64(offsets) for partition, offsets in grouped.items()})
 
     @property

@@ -20,6 +20,7 @@ from kpctl.kafka.admin import Topic
 from kpctl.kafka.client import Producer
 from kpctl.kafka.reading import Reader
 from kpctl.kafka.transactions import SAFE_BATCH_BYTES, Transactions
+from kpctl.text import printable
 from kpctl.units import now_ms
 
 _OFFSETS_AN_ENTRY = 50_000  # keeps even a very sparse set under the broker's size limit
@@ -55,7 +56,7 @@ class LedgerWriter:
         self._id = transactional_id(topic.name) if transactional else None
         self._who = _who()
         self._start = Entry(
-            Action.START, command=command, reason=reason and reason[:_LONGEST_REASON]
+            Action.START, command=command, reason=reason and printable(reason[:_LONGEST_REASON])
         )
         self._lock = Lock()
         self._closing = Event()
@@ -136,4 +137,4 @@ def _who() -> str:
         user = getpass.getuser()
     except (KeyError, OSError):  # a container's user may have no name
         user = "unknown"
-    return f"{user}@{socket.gethostname()}"
+    return printable(f"{user}@{socket.gethostname()}")

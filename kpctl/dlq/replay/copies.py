@@ -1,6 +1,7 @@
 """Turn dead letters into the records that a replay sends."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import orjson
@@ -20,34 +21,27 @@ from kpctl.kafka.reading import Reader
 from kpctl.outcomes import Omit
 
 _RECORD_OVERHEAD = 1000  # more than the batch's framing and kpctl's own headers take
+_HEADER_OVERHEAD = 8
+_ORIGIN = (kp.ORIGIN_TOPIC, kp.ORIGIN_PARTITION, kp.ORIGIN_OFFSET, kp.ORIGIN_TIMESTAMP)
 
 
+@dataclass(slots=True, eq=False)
 class Copy:
     """One record to send, and then the broker's answer."""
 
-    def __init__(
-        self,
-        place: tuple[int, int],
-        route: Route,
-        partition: int,
-        content: Resend,
-        own_headers: list[kp.Header],
-        fingerprint: bytes,
-    ) -> None:
-        self.place, self.route, self.partition = place, route, partition
-        self.key, self.value, self.headers = (
-            content.key,
-            content.value,
-            content.headers + own_headers,
-        )
-        self.fingerprint = fingerprint
-        """Shared by twins. Empty for a dead letter that can have none."""
-        self.size = len(self.key or b"") + len(self.value or b"") + _RECORD_OVERHEAD
-        for name, value in content.headers:
-            self.size += len(name) + len(value or b"") + 8
-        self.error: KafkaError | None = None
-        self.landed = (0, 0)
-        """The partition and offset in the destination."""
+    place: tuple[int, int]
+    """The dead letter's partition and offset."""
+    route: Route
+    partition: int
+    key: bytes | None
+    value: bytes | None
+    headers: list[kp.Header]
+    size: int
+    fingerprint: bytes
+    """Shared by twins. Empty for a dead letter that can have none."""
+    error: KafkaError | None = None
+    landed: tuple[int, int] = (0, 0)
+    """The partition and offset in the destination."""
 
     @property
     def id(self) -> str:
@@ -57,11 +51,11 @@ class Copy:
         self.error, self.landed = error, (message.partition(), message.offset())
 
 
-def twin_fingerprint(letter: DeadLetter, origin: tuple[Any, ...]) -> bytes:
-    """Ledgers keep these, so the recipe can never change."""
-    key, value = letter.key, letter.value
+def twin_fingerprint(letter: DeadLetter, failure: tuple[Any, ...]) -> bytes:
+    """`failure` is the group and the origin. Ledgers keep these, so the recipe can never change."""
+    key, value = letter.message.key(), letter.message.value()
     lengths = (None if key is None else len(key), None if value is None else len(value))
-    facts = orjson.dumps((origin, letter.replay_of, letter.replay_run, lengths))
+    facts = orjson.dumps((failure, letter.fact("replay_of"), letter.fact("replay_run"), lengths))
     return fingerprint(b"".join((facts, key or b"", value or b"")))
 
 
@@ -70,7 +64,9 @@ class Copier:
 
     def __init__(self, reader: Reader, plan: ReplayPlan, run: str, result: ReplayResult) -> None:
         self._reader, self._plan, self._result = reader, plan, result
+        self._replay_of = plan.topic.encode() + b":%d:%d"
         self._run = (kp.REPLAY_RUN, run.encode())
+        self._audience = {route: _audience(route) for route in plan.counts}
 
     def copies(self, letters: Sequence[DeadLetter]) -> Iterator[Copy | None]:
         """One item for each letter, so that the caller can stop between slow transforms."""
@@ -78,52 +74,66 @@ class Copier:
         return map(self._copy, letters, found)
 
     def _copy(self, letter: DeadLetter, content: Resend) -> Copy | None:
-        topic, group = source = letter.origin_topic, letter.group
+        fact, message = letter.fact, letter.message
+        topic, group = source = letter.origin_topic, fact("group")
+        origin = (topic, letter.origin_partition, fact("origin_offset"), fact("origin_timestamp"))
+        is_known = None not in origin
         route = self._plan.routes.get(source)
         if route is None:
-            return self._fail("its destination was not in the plan", letter)
-        if not content.sendable:
-            return self._fail(content.loss or "", letter)
-        origin = (topic, letter.origin_partition, letter.origin_offset, letter.origin_timestamp)
-        if route.is_retry and None in origin:
-            return self._fail("a retry needs its origin's partition, offset and time", letter)
+            self._result.failures.add("its destination was not in the plan", letter.id)
+            return None
+        if route.is_retry and not is_known:
+            self._result.failures.add(
+                "a retry needs its origin's partition, offset and time", letter.id
+            )
+            return None
+        if (final := self._finished(letter, content)) is None:
+            return None
         partition = ANY_PARTITION
-        if route.keeps_partition:
+        if route.keeps_partition and origin[1] is not None and final.key == content.key:
             partition = keep_partition(origin[1], route.destination.partitions)
-            if partition == ANY_PARTITION and origin[1] is not None:
+            if partition == ANY_PARTITION:
                 self._result.remarks.add("placed by key, as its partition is gone", letter.id)
-        if transform := self._plan.options.transform:
-            key = content.key
-            try:
-                content = apply_transform(transform, letter, content)
-            except Omit as reason:
-                self._result.skips.add(f"the transform omitted it: {reason}", letter.id)
-                return None
-            except TransformFailed as error:
-                return self._fail(f"the transform failed: {error}", letter)
-            partition = partition if content.key == key else ANY_PARTITION
+        place = (message.partition(), message.offset())
+        key, value, headers, _, _ = final
+        size = len(key or b"") + len(value or b"") + _RECORD_OVERHEAD
+        for name, data in headers:
+            size += len(name) + len(data or b"") + _HEADER_OVERHEAD
+        headers = [
+            *headers,
+            (kp.REPLAY_OF, self._replay_of % place),
+            self._run,
+            (kp.REPLAYS, b"%d" % ((fact("replays") or 0) + 1)),
+            *self._audience[route],
+        ]
+        if route.is_retry:
+            headers += zip(_ORIGIN, (str(part).encode() for part in origin), strict=True)
+        twin = twin_fingerprint(letter, (group, *origin)) if is_known else b""
+        return Copy(place, route, partition, key, value, headers, size, twin)
+
+    def _finished(self, letter: DeadLetter, content: Resend) -> Resend | None:
+        """The content after any transform, or None when there is nothing to send."""
+        if not content.sendable:
+            self._result.failures.add(str(content.loss), letter.id)
+            return None
         if content.loss:
             self._result.remarks.add(f"copied from the dead letter: {content.loss}", letter.id)
-        place = (letter.partition, letter.offset)
-        twin = b"" if None in origin else twin_fingerprint(letter, (group, *origin))
-        return Copy(place, route, partition, content, self._headers(letter, route, origin), twin)
+        if (transform := self._plan.options.transform) is None:
+            return content
+        try:
+            return apply_transform(transform, letter, content)
+        except Omit as reason:
+            self._result.skips.add(f"the transform omitted it: {reason}", letter.id)
+            return None
+        except TransformFailed as error:
+            self._result.failures.add(f"the transform failed: {error}", letter.id)
+            return None
 
-    def _headers(
-        self, letter: DeadLetter, route: Route, origin: tuple[Any, ...]
-    ) -> list[kp.Header]:
-        headers: list[kp.Header] = [
-            (kp.REPLAY_OF, f"{self._plan.topic}:{letter.id}".encode()),
-            self._run,
-            (kp.REPLAYS, b"%d" % (letter.replays + 1)),
-        ]
-        if route.for_group_only and route.group:
-            headers.append((kp.REPLAY_FOR, kp.replay_audience(route.destination.name, route.group)))
-        elif route.is_retry:
-            names = (kp.ORIGIN_TOPIC, kp.ORIGIN_PARTITION, kp.ORIGIN_OFFSET, kp.ORIGIN_TIMESTAMP)
-            facts = zip((*names, kp.GROUP, kp.ATTEMPTS), (*origin, route.group, 0), strict=True)
-            headers += [(name, str(fact).encode()) for name, fact in facts]
-        return headers
 
-    def _fail(self, reason: str, letter: DeadLetter) -> Copy | None:
-        self._result.failures.add(reason, letter.id)
-        return None
+def _audience(route: Route) -> list[kp.Header]:
+    """The headers that say whose the copy is. No attempts so far means a fresh retry budget."""
+    if route.group and route.is_retry:
+        return [(kp.GROUP, route.group.encode()), (kp.ATTEMPTS, b"0")]
+    if route.group and route.for_group_only:
+        return [(kp.REPLAY_FOR, kp.replay_audience(route.destination.name, route.group))]
+    return []

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from threading import Event
 
 from kpctl.dlq.ledger.offsets import OffsetSet
@@ -11,9 +12,10 @@ from kpctl.dlq.queue import DeadLetterQueue
 from kpctl.dlq.replay.plan import ReplayPlan
 from kpctl.dlq.replay.result import Outcome, ReplayResult
 from kpctl.dlq.scan import Progress
+from kpctl.errors import Denied
 from kpctl.headers import DEFAULT_DEADLETTER_TOPIC
 from kpctl.kafka.admin import Topic
-from kpctl.kafka.groups import committed_offsets, committed_topics
+from kpctl.kafka.groups import committed_offsets, committed_topics, describe_group
 from kpctl.kafka.names import is_topic_name
 from kpctl.units import Duration, to_seconds
 
@@ -59,7 +61,8 @@ class _Watch:
         self._deadletter_topics = {queue.topic}
         for route in result.copies:
             for group in plan.handlers_of(route):
-                self._follow(group, route.origin if route.is_retry else route.destination.name)
+                main_topic = route.origin if route.is_retry else None
+                self._follow(group, main_topic or route.destination.name)
 
     def look(self) -> Outcome:
         unread = self._count_unread()
@@ -74,21 +77,32 @@ class _Watch:
         pending = min(unread + retrying.without(self._failed).count, sent - failed)
         return Outcome(sent - failed - pending, failed, pending)
 
-    def _follow(self, group: str, main_topic: str | None) -> None:
-        known = committed_topics(self._admin, [group]).get(group, set())
-        retry_names = {name for name in known if "retry" in name.lower()} - {main_topic}
-        retry_names.add(self._plan.options.retry_topic_of(group, main_topic or ""))
-        for topic in filter(None, map(self._find, filter(None, retry_names))):
-            self._retrying.setdefault((group, topic), {})
+    def _follow(self, group: str, main_topic: str) -> None:
+        """Find where a failure of `group` would go."""
+        if named := self._find(self._plan.options.retry_topic_of(group, main_topic)):
+            self._retrying[group, named] = {}
+        # The consumer may have been given another name, so any topic it reads could be the one.
+        others = committed_topics(self._admin, [group]).get(group, set())
+        if described := describe_group(self._admin, group):
+            others |= described.assigned
+        for topic in filter(None, map(self._find, others - {main_topic})):
+            if (group, topic) not in self._retrying:
+                self._retrying[group, topic] = {}
+                self._pass_over_old((group, topic), topic)
         usual = self._find(DEFAULT_DEADLETTER_TOPIC.format(group=group, topic=main_topic))
-        if usual and usual not in self._deadletter_topics:
+        if usual and usual.name != self._plan.topic:
             self._deadletter_topics.add(usual)
-            ends = self._admin.offsets(usual, "end")
-            recent = self._admin.offsets(usual, self._result.began - CLOCK_SLACK_MS)
-            self._read_to[usual] = ends | {number: at for number, at in recent.items() if at >= 0}
+            self._pass_over_old(usual, usual)
+
+    def _pass_over_old(self, purpose: object, topic: Topic) -> None:
+        ends = self._admin.offsets(topic, "end")
+        recent = self._admin.offsets(topic, self._result.began - CLOCK_SLACK_MS)
+        self._read_to[purpose] = ends | {number: at for number, at in recent.items() if at >= 0}
 
     def _find(self, name: str) -> Topic | None:
-        return self._admin.find(name) if is_topic_name(name) else None
+        with suppress(Denied):
+            return self._admin.find(name) if is_topic_name(name) else None
+        return None
 
     def _count_unread(self) -> int:
         """Copies on a retry topic are counted with the retries."""
@@ -133,9 +147,9 @@ class _Watch:
     def _new_records(
         self, purpose: object, topic: Topic, floors: dict[int, int]
     ) -> Iterator[DeadLetter]:
-        read_to = self._read_to.get(purpose, floors)
-        starts, ends = self._admin.offsets(topic, "start"), self._admin.offsets(topic, "end")
-        wanted = {n: range(max(starts[n], read_to.get(n, 0)), end) for n, end in ends.items()}
+        ends = self._admin.offsets(topic, "end")
+        firsts = (self._admin.offsets(topic, "start"), self._read_to.get(purpose, {}), floors)
+        wanted = {n: range(max(at.get(n, 0) for at in firsts), end) for n, end in ends.items()}
         for messages in self._queue.reader.read(topic, wanted):
             yield from self._queue.dialects.letters(messages)
         self._read_to[purpose] = ends

@@ -1,6 +1,6 @@
 """How much goes into one transaction, and when it may start."""
 
-_MOST_RECORDS = 5000
+_MOST_RECORDS = 10_000
 _BYTES = range(1_000_000, 16_000_000)
 _LONGEST_TRANSACTION = 0.4
 _LONGEST_GATHERING = 1.0

@@ -1,11 +1,10 @@
 """Work out a replay without changing anything, and apply the guards."""
 
-from collections import Counter
+import json
+from collections import Counter, defaultdict
 from dataclasses import replace
 from hashlib import sha256
 from threading import Event
-
-import orjson
 
 from kpctl.dlq.changes import check_changeable, require_complete
 from kpctl.dlq.dialects.resend import resend
@@ -79,13 +78,14 @@ class _Sorter:
 
     def sort(self, letters: list[DeadLetter]) -> None:
         plan = self._plan
-        by_source: dict[Source, list[DeadLetter]] = {}
+        by_source: defaultdict[Source, list[tuple[int, int]]] = defaultdict(list)
         for letter in filter(self._is_due, letters):
-            by_source.setdefault((letter.origin_topic, letter.group), []).append(letter)
+            source = (letter.origin_topic, letter.fact("group"))
+            by_source[source].append((letter.message.partition(), letter.message.offset()))
             if letter.dialect != "kpctl":
                 self._note_loss(letter)
         for source, alike in by_source.items():
-            places = OffsetSet.of([(letter.partition, letter.offset) for letter in alike])
+            places = OffsetSet.of(alike)
             if isinstance(route := self._router.route(source), Route):
                 plan.routes[source] = route
                 plan.counts[route] += len(alike)
@@ -130,7 +130,7 @@ class _Sorter:
 def _run_key(selection: Selection, options: ReplayOptions) -> str:
     """Leaves out pace and patience, which whoever resumes a run may well want to change."""
     what = [
-        [word.encode(errors="replace").decode() for word in selection.arguments()],
+        selection.arguments(),
         options.to,
         options.all_groups,
         options.again,
@@ -138,7 +138,7 @@ def _run_key(selection: Selection, options: ReplayOptions) -> str:
         options.from_origin,
         options.transform and transform_name(options.transform),
     ]
-    return sha256(orjson.dumps(what)).hexdigest()[:16]
+    return sha256(json.dumps(what).encode()).hexdigest()[:16]
 
 
 def _resumable(queue: DeadLetterQueue, ledger: LedgerState, key: str) -> Run | None:

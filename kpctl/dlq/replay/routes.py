@@ -11,6 +11,7 @@ from kpctl.kafka.names import is_topic_name
 
 _INTERNAL = ("__", "_schemas", "_confluent")
 _MOST_ROUTES = 500
+_LONGEST_GROUP = 1000
 
 Source = tuple[str | None, str | None]
 """A dead letter's origin topic and group."""
@@ -25,12 +26,9 @@ class Route:
     is_retry: bool
     for_group_only: bool
     """Whether other kpctl groups are told to skip the copy."""
+    keeps_partition: bool
     compacted: bool
     size_limit: int | None
-
-    @property
-    def keeps_partition(self) -> bool:
-        return self.is_retry or self.destination.name == self.origin
 
 
 class Router:
@@ -58,6 +56,8 @@ class Router:
 
     def _find_route(self, origin: str | None, group: str | None) -> Route | str:
         options = self._options
+        if group and not (group.isprintable() and len(group) <= _LONGEST_GROUP):
+            return "its group's name is malformed"
         retry_topic = origin and group and options.retry_topic_of(group, origin)
         name = retry_topic if options.to == RETRY else options.to or origin
         if not name:
@@ -72,6 +72,7 @@ class Router:
             destination,
             is_retry,
             for_group_only=bool(group and is_origin and not options.all_groups),
+            keeps_partition=is_retry or is_origin,
             compacted="compact" in config.get("cleanup.policy", ""),
             size_limit=int(config.get("max.message.bytes", 0)) or None,
         )

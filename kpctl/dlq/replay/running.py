@@ -18,9 +18,10 @@ from kpctl.dlq.replay.outcome import wait_for_outcome
 from kpctl.dlq.replay.pacing import Pacer
 from kpctl.dlq.replay.plan import ReplayPlan
 from kpctl.dlq.replay.result import ReplayResult
-from kpctl.dlq.replay.sending import Sender, batch_bytes
+from kpctl.dlq.replay.sending import Sender
 from kpctl.dlq.scan import Progress
 from kpctl.errors import ClusterError, Denied, KpctlError, MissingTopic, StoppedPartway
+from kpctl.kafka.transactions import SAFE_BATCH_BYTES, fitting_batch_bytes
 from kpctl.units import format_duration
 
 
@@ -42,6 +43,7 @@ def run_replay(
     result = ReplayResult(plan.matched, None, deepcopy(plan.failed), deepcopy(plan.skipped))
     if not (plan.count or plan.resumes):
         return result
+    batch_sizes = [fitting_batch_bytes(route.size_limit) for route in plan.counts]
     with LedgerWriter(
         queue.reader,
         queue.topic,
@@ -49,7 +51,7 @@ def run_replay(
         reason=options.reason or (plan.resumes.start.reason if plan.resumes else None),
         transactional=options.transactional,
         run=plan.resumes.start.run if plan.resumes else None,
-        batch_bytes=batch_bytes(plan.counts),
+        batch_bytes=min(batch_sizes, default=SAFE_BATCH_BYTES),
     ) as writer:
         result.run = writer.run
         try:

@@ -1,6 +1,5 @@
 """Commit copies together with the ledger entries that say they were sent."""
 
-from collections.abc import Iterable
 from itertools import groupby
 
 from kpctl.dlq.ledger.entries import Action, Entry
@@ -14,10 +13,8 @@ from kpctl.dlq.replay.routes import Route
 from kpctl.dlq.replay.transforms import transform_name
 from kpctl.kafka.client import KafkaError, KafkaException
 from kpctl.kafka.failures import TOO_LARGE, cluster_error
-from kpctl.kafka.transactions import SAFE_BATCH_BYTES
+from kpctl.kafka.transactions import USUAL_SIZE_LIMIT
 
-TWIN = "twin"
-_USUAL_SIZE_LIMIT = 1_048_588
 _RECORDS_FAULT = TOO_LARGE | {KafkaError.INVALID_RECORD, KafkaError.INVALID_MSG}
 _COLLATERAL = frozenset(
     {
@@ -27,15 +24,6 @@ _COLLATERAL = frozenset(
         KafkaError.OUT_OF_ORDER_SEQUENCE_NUMBER,
     }
 )
-
-
-def batch_bytes(routes: Iterable[Route]) -> int:
-    """The broker rejects a batch over the topic's limit, however small its records are."""
-    limits = [
-        min(route.size_limit, _USUAL_SIZE_LIMIT) * 9 // 10 if route.size_limit else SAFE_BATCH_BYTES
-        for route in routes
-    ]
-    return min(limits, default=SAFE_BATCH_BYTES)
 
 
 class _Abort(Exception):
@@ -51,7 +39,7 @@ class Sender:
         self._writer, self._seen, self._result = writer, seen, result
         self._transactional = plan.options.transactional
         self._note = transform_name(plan.options.transform) if plan.options.transform else None
-        self._limits = {route: route.size_limit or _USUAL_SIZE_LIMIT for route in plan.counts}
+        self._limits = {route: route.size_limit or USUAL_SIZE_LIMIT for route in plan.counts}
         for name in {route.destination.name for route in plan.counts}:
             writer.transactions.prepare(name)
 
@@ -72,6 +60,8 @@ class Sender:
         unsent = self._commit(fresh, twins)
         if not unsent:
             return
+        for copy in unsent.intersection(fresh):
+            self._seen.remove(copy.fingerprint)
         errors = [(copy, copy.error) for copy in fresh if copy.error]
         rejects = any(error.code() in _RECORDS_FAULT for _, error in errors)
         rest = [copy for copy in batch if copy in unsent]
@@ -89,11 +79,9 @@ class Sender:
     def _split_twins(self, batch: list[Copy]) -> tuple[list[Copy], list[Copy]]:
         fresh: list[Copy] = []
         twins: list[Copy] = []
-        here = set()
+        is_new = self._seen.add
         for copy in batch:
-            digest = copy.fingerprint
-            (twins if digest and (digest in here or digest in self._seen) else fresh).append(copy)
-            here.add(digest)
+            (fresh if not copy.fingerprint or is_new(copy.fingerprint) else twins).append(copy)
         return fresh, twins
 
     def _commit(self, fresh: list[Copy], twins: list[Copy]) -> set[Copy]:
@@ -110,11 +98,10 @@ class Sender:
                 for entry, _ in entries.values():
                     self._writer.append(entry)
                 if marked:
-                    self._writer.append(Entry(Action.REPLAY, offsets=marked, note=TWIN))
+                    self._writer.append(Entry(Action.REPLAY, offsets=marked, note="twin"))
         except _Abort:
             return {*fresh, *twins}
         for route, (entry, landed) in entries.items():
-            self._seen.load(entry.fingerprints)
             self._result.letters.add(entry.offsets)
             self._result.copies.setdefault(route, OffsetSet()).add(landed)
         self._result.skips.add_all("a twin of one that was sent, so it counts as replayed", marked)

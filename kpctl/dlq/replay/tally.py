@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any
 
 from kpctl.dlq.ledger.offsets import OffsetSet
+from kpctl.text import printable
 
 _MOST_REASONS = 20
 _LONGEST_REASON = 300
@@ -48,7 +49,7 @@ class Tally:
         ]
 
     def add_count(self, reason: str, count: int, ids: Iterable[str] = ()) -> None:
-        reason = reason[:_LONGEST_REASON].encode(errors="replace").decode()
+        reason = printable(reason[:_LONGEST_REASON])
         if reason not in self.counts and len(self.counts) >= _MOST_REASONS:
             reason = "other reasons"
         self.counts[reason] += count
