@@ -45,8 +45,9 @@ def test_each_fault_of_a_consumers_topics_comes_with_a_fix_that_works(cli, kafka
         ("problem", "compaction", dead),
         ("problem", "size", dead),
         ("warning", "retention", dead),
-        ("problem", "retention", ledger),
+        ("warning", "retention", ledger),
     }
+    assert "set retention.ms=-1 on it" in cli("doctor", dead, expect=3).out
     for finding in found:
         name, value = finding["fix"].split()[1].split("=")
         kafka.configure(finding["subject"].split()[1], {name: value})

@@ -1,6 +1,8 @@
 """Decide what to examine, and gather the findings."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from kpctl.config.resolve import Config
@@ -35,13 +37,15 @@ def diagnose(config: Config, queues: Sequence[str], flags: Mapping[str, Any]) ->
         findings = [Finding(Status.OK, "connection", config.bootstrap, "connected")]
         for stream in streams:
             findings += examine_stream(admin, settings.group, stream, create=create)
-        if not queues and streams:
-            # A service's own account only writes dead letters, and need not be able to replay.
-            queues = [s.deadletter_topic for s in streams if _may_browse(admin, s.deadletter_topic)]
-        elif not queues:
+        examine = partial(examine_queue, reader, dialects=dialects, read_only=config.read_only)
+        if not (queues or streams):
             queues = [found.topic for found in find_queues(admin, dialects)]
-        for name in dict.fromkeys(queues):
-            findings += examine_queue(reader, name, dialects, read_only=config.read_only)
+        for name in queues:
+            findings += examine(name)
+        # A service's own account need not be able to replay, so what stops that is a warning.
+        for name in sorted({stream.deadletter_topic for stream in streams} - set(queues)):
+            if _may_browse(admin, name):
+                findings += [_softened(found) for found in examine(name) if found not in findings]
     return list(dict.fromkeys(findings))
 
 
@@ -55,3 +59,7 @@ def _streams(settings: Settings) -> list[Stream]:
 def _may_browse(admin: Admin, name: str) -> bool:
     topic = TopicChecks(admin, name)
     return topic.topic is not None and (topic.operations is None or "Read" in topic.operations)
+
+
+def _softened(finding: Finding) -> Finding:
+    return replace(finding, status=Status.WARNING) if finding.status is Status.PROBLEM else finding

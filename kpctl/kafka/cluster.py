@@ -23,6 +23,7 @@ from kpctl.kafka.vocabulary import with_usual_names
 Client = TypeVar("Client")
 Settings = Mapping[str, Any]
 _NONE: Settings = {}
+_SESSION_TIMEOUT_MS = 45_000  # the client's default
 _TOKEN_SOURCES = {"sasl.oauthbearer.method", "enable.sasl.oauthbearer.unsecure.jwt", "oauth_cb"}
 _ADDRESS = re.compile(r"(\w+://)?([\w.-]+|\[[\w:.%]+\])?(:(?P<port>[0-9]{1,5}))?")
 
@@ -32,7 +33,7 @@ class Cluster:
     """A cluster's address and librdkafka settings. Making one opens no connection.
 
     Each factory takes the `defaults` that the user's settings may change, and the `fixed` ones
-    that the job depends on.
+    that the job depends on. A setting whose value is None is not sent.
     """
 
     bootstrap: str
@@ -53,6 +54,10 @@ class Cluster:
         refuse_unsafe(self.settings)
 
     def consumer(self, *, defaults: Settings = _NONE, fixed: Settings = _NONE) -> Consumer:
+        poll_limit = str(self.settings.get("max.poll.interval.ms"))
+        if poll_limit.isdecimal() and int(poll_limit) < _SESSION_TIMEOUT_MS:
+            # Unlike Java's, this client rejects a session that is longer.
+            defaults = {**defaults, "session.timeout.ms": poll_limit}
         return self._make(Consumer, {**CONSUMER_DEFAULTS, **defaults}, fixed)
 
     def reader(self, *, defaults: Settings = _NONE, fixed: Settings = _NONE) -> Consumer:
@@ -62,7 +67,7 @@ class Cluster:
             # GROUP_AUTHORIZATION_FAILED event that names no partition, and reads as usual.
             "group.id": "kpctl-reader",
             "group.protocol": "classic",
-            "group.instance.id": None,
+            **dict.fromkeys(("group.instance.id", "max.poll.interval.ms", *CLASSIC_ONLY)),
             "auto.offset.reset": "error",
             "enable.partition.eof": True,
         }

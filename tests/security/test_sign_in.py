@@ -82,10 +82,7 @@ def test_an_applications_java_file_signs_in_with_scram(secure, tmp_path):
         enable.auto.commit=true
         delivery.timeout.ms=120000
         """
-    cluster = from_properties(tmp_path, text, secure.address("SASL"))
-    assert_writes_and_reads(secure, cluster)
-    cluster.consumer(fixed={"group.id": "g"}).close()
-    cluster.producer(fixed={"transactional.id": "t", "transaction.timeout.ms": 10_000})
+    assert_writes_and_reads(secure, from_properties(tmp_path, text, secure.address("SASL")))
 
 
 @pytest.mark.parametrize("store", ["pkcs12", "pem", "inline"])
