@@ -129,6 +129,8 @@ def produce(
 
 def _open(file: Path | None) -> AbstractContextManager[BinaryIO]:
     if file is None or str(file) == "-":
+        if sys.stdin is None:
+            raise UsageError("stdin is closed: name a file to send")
         return nullcontext(sys.stdin.buffer)
     try:
         return file.open("rb")

@@ -118,6 +118,9 @@ def test_the_framework_that_failed_last_wins():
     assert letter(ours + springs).origin_topic == "springs"
     assert letter(springs + ours).origin_topic == "ours"
     assert letter([("dead-letter-reason", "r"), ("original_topic", "t")]).dialect == "smallrye"
+    delayed = [("delayed-retry-reason", "r"), ("delayed-retry-count", "1")]
+    assert letter([("dead-letter-reason", "r"), *delayed]).dialect == "smallrye"
+    assert letter([*delayed, ("dead-letter-reason", "r")]).dialect == "smallrye-delayed-retry"
 
 
 def test_a_replays_lineage_is_read_in_any_dialect():

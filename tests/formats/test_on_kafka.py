@@ -1,5 +1,8 @@
 """Other frameworks' dead letters and registry formats, through the real commands."""
 
+import ctypes
+import sys
+
 import pytest
 
 from tests.formats.samples import CASES, avro_record
@@ -14,6 +17,13 @@ def origin(kafka):
 @pytest.fixture
 def dead(kafka):
     return kafka.create("dead", partitions=1)
+
+
+def not_utf8():
+    """The client takes only text as a header's name, so overwrite a fresh string's last byte."""
+    name = unique("name")
+    ctypes.memset(id(name) + sys.getsizeof(name) - 2, 0xFF, 1)
+    return name
 
 
 def contents(messages):
@@ -95,10 +105,27 @@ def test_avro_is_selected_edited_and_replayed_without_its_registry(
 
 
 def test_a_header_name_that_is_not_utf8_is_reported_and_not_replayed(cli, kafka, origin, dead):
-    kafka.send(dead, [{"value": b"odd", "headers": [("a", b"1"), (b"\xff\xfe", b"2")]}])
+    kafka.send(dead, [{"value": b"odd", "headers": [("a", b"1"), (not_utf8(), b"2")]}])
     kafka.send(dead, [{"value": b"fine", "headers": {"a": "b"}}])
     rows = cli("dlq", "list", dead, "-o", "jsonl").jsonl()
     assert [row["headers"] for row in rows] == [None, [["a", "b"]]]
     result = cli("dlq", "replay", dead, "--all", "--to", origin, "--yes", expect=5)
     assert "not UTF-8" in result.out + result.err
     assert [m.value() for m in kafka.read(origin)] == [b"fine"]
+
+
+def test_a_handler_decodes_and_what_it_sends_is_acknowledged(cli, kafka, origin, registry):
+    out, group = kafka.create("out", partitions=1), unique("billing")
+    reference = registry.add("orders-value", avro_record(currency="string"))
+    kafka.send(origin, [reference + b"\x06USD", reference + b"\x7f"])
+    cli.write(
+        "billing.py",
+        f"import kpctl\nproducer = kpctl.Producer({kafka.bootstrap!r})\n"
+        f"def handle(record):\n    producer.send({out!r}, record.decode()['currency'])\n",
+    )
+    command = ["consume", "-t", origin, "-g", group, "--handler", "billing:handle"]
+    result = cli(
+        *command, "--until-drained", "-o", "json", env={"KPCTL_REGISTRY_URL": registry.url}
+    )
+    assert result.json() == {"handled": 1, "omitted": 0, "retried": 0, "deadlettered": 1}
+    assert [m.value() for m in kafka.read(out)] == [b"USD"]

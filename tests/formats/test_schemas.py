@@ -120,6 +120,12 @@ def test_an_edit_that_would_change_a_unions_branch_is_refused(registry, decoder)
         editable(decoder, reference + b"\x02\x02")
 
 
+def test_a_deep_misfit_among_like_records_is_found_quickly(registry, decoder):
+    tree = avro_record("A", x=["null", "A", avro_record("B", x=["null", "A", "B"])])
+    with pytest.raises(InvalidEdit, match="field x"):
+        editable(decoder, registry.add("s", tree) + b"\0").encode(b'{"x":' * 60 + b"1" + b"}" * 60)
+
+
 def test_a_schema_with_rules_is_never_written(registry, decoder):
     rules = {"domainRules": [{"name": "pii", "kind": "TRANSFORM", "type": "ENCRYPT"}]}
     with pytest.raises(Refused, match="rules"):

@@ -58,13 +58,19 @@ class Dialects:
 def _detect(known: Iterable[Dialect], names: Sequence[str]) -> Dialect | None:
     """A record can carry an older failure in another dialect. The newest was written last."""
     last = {name: position for position, name in enumerate(names)}
+
+    def recency(dialect: Dialect, mark: set[str]) -> int:
+        if dialect.prepends:
+            return -next(position for position, name in enumerate(names) if dialect.owns(name))
+        return max(last[name] for name in mark)
+
     found = [
-        (dialect, max(last[name] for name in mark))
+        (dialect, (not dialect.everyday_names, recency(dialect, mark)))
         for dialect in known
         for mark in dialect.marks
         if mark <= last.keys() and dialect.unless not in last
     ]
-    return max(found, key=lambda one: (not one[0].everyday_names, one[1]))[0] if found else None
+    return max(found, key=lambda one: one[1])[0] if found else None
 
 
 def _split(topic: str, pattern: str, list_topics: Callable[[], Collection[str]]) -> str | None:

@@ -85,6 +85,8 @@ class Dialect:
     """Headers that a replay removes beside those that are read. A final `*` makes a prefix."""
     unless: str | None = None
     """A header that rules the dialect out."""
+    prepends: bool = False
+    """It writes in front of the headers that are there, where others write behind them."""
     everyday_names: bool = False
     """Applications use the marks too, so any other dialect on the record wins."""
     topic_pattern: str | None = None

@@ -165,6 +165,7 @@ KAFKA_STREAMS = Dialect(
 SMALLRYE = Dialect(
     "smallrye",
     marks=[{"dead-letter-reason"}],
+    prepends=True,
     headers=[
         _smallrye_error("dead-letter-"),
         Headers(
@@ -180,6 +181,7 @@ SMALLRYE = Dialect(
 SMALLRYE_DELAYED_RETRY = Dialect(
     "smallrye-delayed-retry",
     marks=[{"delayed-retry-count"}],
+    prepends=True,
     headers=[
         # Each hop goes in front: the first has the newest error, and the last the main topic.
         _smallrye_error("delayed-retry-"),
