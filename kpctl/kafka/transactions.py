@@ -41,6 +41,8 @@ class Transactions:
         self._id = transactional_id
         self._patience = cluster.timeout + TRANSACTION_TIMEOUT
         self._error: KafkaError | None = None
+        self.spoilt_by: KafkaError | None = None
+        """Why the last transaction had to abort. Its records may say only that they were purged."""
         self._broken: ClusterError | Fenced | None = None
         timeout_ms = int(TRANSACTION_TIMEOUT * 1000)
         self.producer = cluster.producer(
@@ -81,7 +83,7 @@ class Transactions:
         """
         if self._broken:
             raise self._broken
-        self._error = None
+        self._error = self.spoilt_by = None
         self._broken = ClusterError("a transaction was interrupted")
         try:
             if self._id:
@@ -98,7 +100,7 @@ class Transactions:
                 self._insist(self.producer.commit_transaction)
             self._broken = None
         except KafkaException as failure:
-            error = self._explain(self._error or failure.args[0], failure.args[0])
+            error = self._explain(self.spoilt_by or self._error or failure.args[0], failure.args[0])
             if self._broken:
                 self._broken = error
             raise error from None
@@ -114,6 +116,11 @@ class Transactions:
 
     def _abort(self) -> None:
         if self._id:
+            try:
+                # Bound to fail, and the one harmless call that tells what spoilt the transaction.
+                self.producer.begin_transaction()
+            except KafkaException as failure:
+                self.spoilt_by = failure.args[0] if failure.args[0].txn_requires_abort() else None
             self._insist(self.producer.abort_transaction)
         self._broken = None
 

@@ -1,7 +1,7 @@
 import pytest
 
 from kpctl import Omit, Record
-from kpctl.dlq.replay.transforms import Command
+from kpctl.dlq.replay.transforms import ShellTransform
 
 EXACT = (
     b'{"id":9007199254740993,"big":%d,"a":1.10,"b":1e400,"c":0.1234567890123456789,"x":1}' % 10**30
@@ -78,7 +78,7 @@ def test_a_command_transforms_stdin_and_never_yields_an_empty_stand_in(
     outage, replay, command, sent
 ):
     outage.add(outage.letter(b"$(date)"))
-    assert replay(transform=Command(command)).failed == 1 - len(sent)
+    assert replay(transform=ShellTransform(command)).failed == 1 - len(sent)
     assert outage.values() == sent
 
 

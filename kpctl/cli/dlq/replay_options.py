@@ -78,7 +78,7 @@ class Transforming:
     diff: Annotated[bool, _option("--diff", None, "Show what the transform changes first.")] = False
 
     def load(self) -> "Transform | None":
-        from kpctl.dlq.replay.transforms import Command
+        from kpctl.dlq.replay.transforms import ShellTransform
         from kpctl.references import load_callable
 
         if self.function is not None and self.command is not None:
@@ -86,7 +86,7 @@ class Transforming:
         if self.function is not None:
             return load_callable(self.function, "transform")
         if self.command is not None:
-            return Command(self.command)
+            return ShellTransform(self.command)
         if self.diff:
             raise UsageError("--diff needs --transform or --transform-exec")
         return None

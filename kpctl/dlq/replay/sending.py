@@ -66,6 +66,8 @@ class Sender:
         rejects = any(error.code() in _RECORDS_FAULT for _, error in errors)
         rest = [copy for copy in batch if copy in unsent]
         copy, error = min(errors, key=lambda failure: failure[1].code() in _COLLATERAL)
+        if error.code() in _COLLATERAL:
+            error = self._writer.transactions.spoilt_by or error
         if rejects and len(batch) > 1:
             self.send(rest)
         elif rejects:

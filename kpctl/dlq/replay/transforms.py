@@ -62,7 +62,7 @@ def transform_name(transform: Transform) -> str:
     """For the plan and the ledger. A command's text stays out of both, as it may hold a secret."""
     if isinstance(transform, Edited):
         return "edited"
-    if isinstance(transform, Command):
+    if isinstance(transform, ShellTransform):
         return "transformed by a command"
     return f"transformed by {getattr(transform, '__name__', type(transform).__name__)}"
 
@@ -76,7 +76,7 @@ class Edited:
 
 
 @dataclass(frozen=True)
-class Command:
+class ShellTransform:
     """A shell command that reads a value on stdin and prints the new one."""
 
     text: str
