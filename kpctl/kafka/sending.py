@@ -14,10 +14,10 @@ from kpctl.kafka.client import KafkaError, KafkaException
 from kpctl.kafka.cluster import Cluster
 from kpctl.kafka.failures import TOO_LARGE, cluster_error
 from kpctl.kafka.partitioner import ANY_PARTITION
+from kpctl.kafka.transactions import fitting_batch_bytes
 from kpctl.sends import send_observers
 from kpctl.text import plural
 
-_USUAL_LIMIT = 1_000_000
 _LEAST_PATIENCE = 30.0
 """Seconds for a delivery: long enough to see a new leader elected."""
 
@@ -87,11 +87,11 @@ def delivery_error(error: KafkaError, topic: str) -> ClusterError:
 
 
 def batch_bytes_for(cluster: Cluster, topic: str) -> int:
-    """The broker applies a topic's size limit to whole batches. Raises `MissingTopic`."""
+    """The largest batch that `topic` takes. Raises `MissingTopic`."""
     with Admin(cluster) as admin:
         admin.describe(topic)
-        limit = (admin.config(topic) or {}).get("max.message.bytes", _USUAL_LIMIT)
-    return min(int(limit), _USUAL_LIMIT) * 9 // 10
+        limit = (admin.config(topic) or {}).get("max.message.bytes")
+    return fitting_batch_bytes(int(limit) if limit else None)
 
 
 class Sender:
