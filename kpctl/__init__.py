@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from kpctl.pipeline.hooks import Hooks as Hooks
     from kpctl.pipeline.options import Options as Options
     from kpctl.pipeline.policy import Policy as Policy
+    from kpctl.pipeline.processes import Processes as Processes
+    from kpctl.pipeline.pubsub import Pool as Pool
     from kpctl.pipeline.route import Route as Route
     from kpctl.pipeline.runner import Summary as Summary
     from kpctl.producer import Producer as Producer
@@ -49,6 +51,8 @@ _HOMES = {
     "Producer": "producer",
     "Consumer": "pipeline.consumer",
     "Route": "pipeline.route",
+    "Pool": "pipeline.pubsub",
+    "Processes": "pipeline.processes",
     "Policy": "pipeline.policy",
     "Options": "pipeline.options",
     "Hooks": "pipeline.hooks",

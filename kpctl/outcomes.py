@@ -1,12 +1,14 @@
 """What a handler raises to say what should become of its record."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from kpctl.units import Duration, to_seconds
 
 if TYPE_CHECKING:
     from kpctl.record import Record
+
+_LONGEST_CHAIN = 100
 
 
 class Retry(Exception):
@@ -43,3 +45,22 @@ class BatchFailure(Exception):
     def __init__(self, errors: Mapping["Record", BaseException]) -> None:
         super().__init__(f"{len(errors)} records of the batch failed")
         self.errors = dict(errors)
+
+
+def causes(error: BaseException) -> Iterator[BaseException]:
+    link: BaseException | None = error
+    for _ in range(_LONGEST_CHAIN):
+        if link is None:
+            return
+        yield link
+        # A task group wraps what its one failing task raised.
+        alone = isinstance(link, BaseExceptionGroup) and len(link.exceptions) == 1
+        link = link.exceptions[0] if alone else link.__cause__  # type: ignore[attr-defined]
+
+
+def says(error: BaseException, attribute: str) -> bool:
+    try:
+        answer = getattr(error, attribute, False)
+        return (answer() if callable(answer) else answer) is True
+    except Exception:
+        return False

@@ -1,7 +1,8 @@
 """`kpctl consume`."""
 
 from dataclasses import asdict
-from typing import Annotated
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -9,6 +10,10 @@ from kpctl.cli.common import Common, Output
 from kpctl.cli.completion import complete_topic
 from kpctl.cli.consume_options import EndOptions, FlowOptions, HandlerOptions, RetryOptions, given
 from kpctl.cli.telemetry import TelemetryOptions
+
+if TYPE_CHECKING:
+    from kpctl.pipeline.runner import Runner
+    from kpctl.pipeline.settings import Settings
 
 
 def consume(
@@ -27,6 +32,12 @@ def consume(
     group: Annotated[
         str | None, typer.Option("-g", "--group", metavar="GROUP", help="The consumer group.")
     ] = None,
+    pubsub: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SUBSCRIPTION", help="Consume projects/P/subscriptions/S instead of topics."
+        ),
+    ] = None,
 ) -> None:
     """Call a handler for each record, retry its failures and dead-letter the rest.
 
@@ -34,21 +45,30 @@ def consume(
     """
     from kpctl.cli.output import print_json
     from kpctl.cli.status import status_line
-    from kpctl.pipeline.consumer import Consumer
+    from kpctl.pipeline.processes import Processes
     from kpctl.pipeline.settings import Settings
     from kpctl.telemetry.logs import get_logger
 
     config = common.config
     config.require_writable("consume")
-    telemetry = watching.build(config)
-    named = {name: value for name, value in (("topics", topics), ("group", group)) if value}
+    source = {"topics": topics, "group": group, "pubsub": pubsub}
+    named = {name: value for name, value in source.items() if value not in (None, [])}
     settings = Settings(config, given(calling, retrying, flow) | named)
-    routes, options = settings.routes(), settings.options(telemetry)
-    consumer = Consumer(config.cluster, settings.group, *routes, options=options)
-    get_logger().info("connecting", cluster=config.label)
+    make = partial(_make, settings, watching)
+    processes = settings.shared().get("processes", 1)
+    consumer = make() if processes == 1 else Processes(make, processes)
+    if config.bootstrap:
+        get_logger().info("connecting", cluster=config.label)
     try:
         with status_line(consumer.snapshot):
             consumer.run(**asdict(end))
     finally:
         if common.output is not Output.TABLE:
             print_json(asdict(consumer.summary), common.output)
+
+
+def _make(settings: "Settings", watching: TelemetryOptions) -> "Runner":
+    """Runs in each process, since each configures its own logging."""
+    from kpctl.pipeline.building import build_runner
+
+    return build_runner(settings, watching.build(settings.config))

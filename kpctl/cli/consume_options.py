@@ -107,6 +107,9 @@ class FlowOptions:
     concurrency: Annotated[
         int | None, _flow("--concurrency", "N", "Calls at a time. Default: 1.")
     ] = None
+    processes: Annotated[
+        int | None, _flow("--processes", "N", "Run N supervised members, for a CPU-bound handler.")
+    ] = None
     order: Annotated[
         Text, _flow("--order", "key|partition|none", "What stays in order. Default: key.")
     ] = None

@@ -14,6 +14,7 @@ from kpctl.pipeline.runner import Runner
 from kpctl.pipeline.topology import Stream, name_streams
 from kpctl.telemetry.logs import get_logger
 from kpctl.telemetry.snapshot import Counts, Snapshot, TopicSnapshot
+from kpctl.telemetry.telemetry import Telemetry
 
 
 class Consumer(Runner):
@@ -33,7 +34,7 @@ class Consumer(Runner):
         super().__init__(options or Options(), self._cluster.timeout)
         self._group, self._routes = group, routes
         self._streams = name_streams(group, routes)
-        for topic, _, _ in self._options.parked():
+        for topic, _, _ in self.options.parked():
             if not any(topic in (s.topic, s.retry_topic) for s in self._streams.values()):
                 raise UsageError(f"--park names {topic}, which this consumer does not read")
         self._counts.update({topic: Counts() for topic in self._streams})
@@ -52,17 +53,22 @@ class Consumer(Runner):
             problem=engine.problem if engine else None,
         )
 
+    def become_member(self, telemetry: Telemetry, members: int) -> None:
+        if members > 1 and "group.instance.id" in self._cluster.settings:
+            raise UsageError("members with one group.instance.id evict each other: leave it out")
+        super().become_member(telemetry, members)
+
     def _work(self, until: Until) -> None:
         routes = self._routes
         if until.once:
             routes = tuple(replace(route, concurrency=1) for route in routes)
         with (
-            self._options.telemetry.running(self.snapshot) as instruments,
+            self.options.telemetry.running(self.snapshot) as instruments,
             assemble(
                 self._cluster,
                 self._group,
                 routes,
-                self._options,
+                self.options,
                 until,
                 gate=self._gate,
                 aborted=self._aborted,

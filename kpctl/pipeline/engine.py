@@ -17,7 +17,7 @@ from kpctl.pipeline.options import Until
 from kpctl.pipeline.pacing import Pacing
 from kpctl.pipeline.settlement import Settlement
 from kpctl.pipeline.winding import WindDown
-from kpctl.telemetry.logs import get_logger
+from kpctl.telemetry.logs import ProblemLog
 from kpctl.units import now_ms
 
 IDLE_POLL = 0.1
@@ -44,7 +44,7 @@ class Engine:
     def __post_init__(self) -> None:
         self.last_tick = time.monotonic()
         self._next_commit = self._next_upkeep = 0.0
-        self._logged_problem: str | None = None
+        self._problems = ProblemLog()
 
     @property
     def problem(self) -> str | None:
@@ -82,7 +82,7 @@ class Engine:
         if now >= self._next_upkeep:
             self._next_upkeep = now + _UPKEEP_INTERVAL
             self.fetcher.measure_lag()
-            self._log_problem()
+            self._problems.see(self.problem)
 
     def _patience(self) -> float:
         """Nothing can wake a poll, so it is short while there are results to wait for."""
@@ -128,11 +128,3 @@ class Engine:
     def _keep_polling(self, seconds: float) -> None:
         self.fetcher.fetch(seconds)
         self.last_tick = time.monotonic()
-
-    def _log_problem(self) -> None:
-        problem = self.problem
-        if problem and problem != self._logged_problem:
-            get_logger().error("held up, and trying again", problem=problem)
-        elif self._logged_problem and not problem:
-            get_logger().info("no longer held up")
-        self._logged_problem = problem

@@ -2,21 +2,19 @@
 
 import math
 import random
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
 from typing import Literal, NamedTuple
 
 from kpctl.errors import UsageError
-from kpctl.outcomes import Fatal, Retry
+from kpctl.outcomes import Fatal, Retry, causes, says
 from kpctl.telemetry.logs import get_logger
 from kpctl.units import Duration, format_duration, to_seconds
 
 LONGEST_WAIT = 7 * 86_400.0
 """A retry topic outlives its source by this much, so a longer wait could lose the record."""
-
-_LONGEST_CHAIN = 100
 
 
 class Kind(Enum):
@@ -73,13 +71,13 @@ class Policy:
     def classify(self, error: BaseException) -> tuple[Kind, float | None]:
         """The error's class, and the delay that it asks for."""
         kind, asked = Kind.RETRIABLE, None
-        for link in _causes(error):
+        for link in causes(error):
             if isinstance(link, Fatal):
                 return Kind.FATAL, None
-            if _says(link, "is_omitted"):
+            if says(link, "is_omitted"):
                 kind = Kind.OMITTED
             elif kind is Kind.RETRIABLE:
-                if _says(link, "is_unretriable") or isinstance(link, tuple(self.unretriable)):
+                if says(link, "is_unretriable") or isinstance(link, tuple(self.unretriable)):
                     kind = Kind.UNRETRIABLE
                 elif asked is None and isinstance(link, Retry):
                     asked = link.after
@@ -107,22 +105,3 @@ class Policy:
     def _bounds(self) -> tuple[float, float]:
         first = to_seconds(self.backoff)
         return first, max(first, 600) if self.max_backoff is None else to_seconds(self.max_backoff)
-
-
-def _causes(error: BaseException) -> Iterator[BaseException]:
-    link: BaseException | None = error
-    for _ in range(_LONGEST_CHAIN):
-        if link is None:
-            return
-        yield link
-        # A task group wraps what its one failing task raised.
-        alone = isinstance(link, BaseExceptionGroup) and len(link.exceptions) == 1
-        link = link.exceptions[0] if alone else link.__cause__  # type: ignore[attr-defined]
-
-
-def _says(error: BaseException, attribute: str) -> bool:
-    try:
-        answer = getattr(error, attribute, False)
-        return (answer() if callable(answer) else answer) is True
-    except Exception:
-        return False

@@ -7,13 +7,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import copy_context
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from kpctl.errors import StoppedPartway, UsageError
 from kpctl.pipeline.options import Options, Until
 from kpctl.telemetry.logs import get_logger
 from kpctl.telemetry.snapshot import Counts, Snapshot
+from kpctl.telemetry.telemetry import Telemetry
 from kpctl.units import to_seconds
 
 _ABORT_PATIENCE = 2.0
@@ -38,7 +39,7 @@ class Runner(ABC):
     """Runs once. Every method may be called from any thread."""
 
     def __init__(self, options: Options, closing_time: float) -> None:
-        self._options = options
+        self.options, self.closing_time = options, closing_time
         self._gate = options.gate()
         self._aborted = threading.Event()
         self._counts: dict[str, Counts] = {}
@@ -108,6 +109,12 @@ class Runner(ABC):
         """Stop, wait, and raise an error that `wait` has not. Safe to call twice."""
         self.stop()
         self.wait()
+
+    def become_member(self, telemetry: Telemetry, members: int) -> None:
+        """Before the start, in each of a supervisor's processes: they share the rate."""
+        rate = self.options.rate and self.options.rate / members
+        self.options = replace(self.options, telemetry=telemetry, rate=rate)
+        self._gate = self.options.gate()
 
     def __enter__(self) -> Self:
         return self

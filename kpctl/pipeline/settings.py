@@ -50,7 +50,8 @@ _FLOW: Mapping[str, Any] = {
 }
 _HOOKS = {field.name: str for field in fields(Hooks)}
 _PER_TOPIC = {"handler": str, "exec": str, "middleware": _NAMES, **_POLICY, **_CALLING}
-_ALL = {"group": str, "from": str, "topics": (list, str, dict), **_PER_TOPIC, **_FLOW, **_HOOKS}
+_SOURCE = {"group": str, "from": str, "topics": (list, str, dict), "pubsub": str}
+_ALL = {"processes": int, **_SOURCE, **_PER_TOPIC, **_FLOW, **_HOOKS}
 
 
 @dataclass(frozen=True)
@@ -62,13 +63,13 @@ class Settings:
 
     @property
     def group(self) -> str:
-        return str(self._shared().get("group", ""))
+        return str(self.shared().get("group", ""))
 
     def routes(self) -> list[Route]:
         """Imports the user's code. Topics without a table of their own share one route."""
         table = self._table()
         tables = table["topics"] if isinstance(table.get("topics"), dict) else {}
-        topics = list(dict.fromkeys(_listed(self._shared().get("topics", []))))
+        topics = list(dict.fromkeys(_listed(self.shared().get("topics", []))))
         if not topics:
             raise UsageError("no topic: give -t TOPIC, or `topics` under [consume] in kpctl.toml")
         plain = [topic for topic in topics if tables.get(topic) in (None, {})]
@@ -95,7 +96,7 @@ class Settings:
         )
 
     def options(self, telemetry: Telemetry) -> Options:
-        values = self._shared()
+        values = self.shared()
         return Options(
             **{**_pick(values, _FLOW), "park": _listed(values.get("park", []))},
             start_from=values.get("from", "earliest"),
@@ -105,13 +106,13 @@ class Settings:
         )
 
     def hooks(self) -> Hooks:
-        named = _pick(self._shared(), _HOOKS)
+        named = _pick(self.shared(), _HOOKS)
         return Hooks(**{name: load_callable(hook, "hook") for name, hook in named.items()})
 
     def _table(self) -> Values:
         return _checked(self.config.table("consume"), _ALL, "[consume]")
 
-    def _shared(self) -> Values:
+    def shared(self) -> Values:
         return self._table() | self.flags
 
 

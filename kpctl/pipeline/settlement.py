@@ -14,7 +14,7 @@ from kpctl.kafka.cluster import Cluster
 from kpctl.kafka.partitioner import keep_partition
 from kpctl.outcomes import DecodeError
 from kpctl.pipeline.envelope import dead_letter_headers, retry_headers
-from kpctl.pipeline.explanation import explain
+from kpctl.pipeline.explanation import Explanation, explain
 from kpctl.pipeline.forwarding import Forward, Forwarder, ForwardError
 from kpctl.pipeline.hooks import Announcer, Hook, Hooks
 from kpctl.pipeline.job import Failure, Job, Results, take_all
@@ -89,34 +89,47 @@ class Settlement:
                 self._finish(jobs)
 
     def _failed(self, failure: Failure[Partition]) -> None:
-        job, error, (kind, delay), attempts, in_place = failure
+        job, kind = failure.job, failure.verdict.kind
         counts = self._counts_of(job)
         if kind is Kind.OMITTED:
             counts.omitted += 1
             self._finish([job])
             return
         counts.failed += 1
-        said = explain(error)
-        outcome = "stop" if kind is Kind.FATAL else "dead letter" if delay is None else "retry"
+        said = explain(failure.error)
         trace = None if kind is Kind.UNRETRIABLE else said.trace
-        self._log.report(job, said.type, said.message, trace, outcome)
+        self._log.report(job, said.type, said.message, trace, self._outcome(failure))
         if kind is Kind.FATAL:
             self._stop(job, f"its handler raised {said.type}: {said.message}")
-        elif in_place:
-            counts.retried += 1
-            if self._hooks.on_retry:
-                self._announcer.announce(self._hooks.on_retry, [(job, error)])
-        elif job.feed.owned and (carried := self._carried(job, error)) is not None:
-            stream = job.feed.stream_of(job.topic)
-            if delay is None:
-                topic = stream.deadletter_topic
-                headers = dead_letter_headers(job, carried, attempts, said, kind)
-            else:
-                topic, due = stream.retry_topic, math.ceil((time.time() + delay) * 1000)
-                headers = retry_headers(job, carried, attempts, due)
-            job.feed.settling += 1
-            partition = keep_partition(job.partition, self._topics[topic].partitions)
-            self.forwarder.send(Forward(failure, topic, partition, headers))
+        elif failure.in_place:
+            self._count_retry(failure)
+        elif job.feed.owned:
+            self._send_on(failure, said)
+
+    def _outcome(self, failure: Failure[Partition]) -> str:
+        kind, delay = failure.verdict
+        return "stop" if kind is Kind.FATAL else "dead letter" if delay is None else "retry"
+
+    def _count_retry(self, failure: Failure[Partition]) -> None:
+        """For a retry that has no forward to wait for."""
+        self._counts_of(failure.job).retried += 1
+        if self._hooks.on_retry:
+            self._announcer.announce(self._hooks.on_retry, [(failure.job, failure.error)])
+
+    def _send_on(self, failure: Failure[Partition], said: Explanation) -> None:
+        job, error, (kind, delay), attempts, _ = failure
+        if (carried := self._carried(job, error)) is None:
+            return
+        stream = job.feed.stream_of(job.topic)
+        if delay is None:
+            topic = stream.deadletter_topic
+            headers = dead_letter_headers(job, carried, attempts, said, kind)
+        else:
+            topic, due = stream.retry_topic, math.ceil((time.time() + delay) * 1000)
+            headers = retry_headers(job, carried, attempts, due)
+        job.feed.settling += 1
+        partition = keep_partition(job.partition, self._topics[topic].partitions)
+        self.forwarder.send(Forward(failure, topic, partition, headers))
 
     def _carried(self, job: Job[Partition], error: BaseException) -> Sequence[Header] | None:
         try:
@@ -131,7 +144,7 @@ class Settlement:
                 f"--park {place} dead-letters it without its headers",
             )
             return None
-        return self._restamp(job, error, headers) if self._restamp else headers
+        return self._restamp(job, headers) if self._restamp else headers
 
     def _forwarded(self, forward: Forward, acknowledged: bool) -> None:
         job, error, verdict, _, _ = forward.failure

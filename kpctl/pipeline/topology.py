@@ -42,8 +42,8 @@ def name_streams(group: str, routes: Sequence[Route]) -> dict[str, Stream]:
             check_topic_name(topic)
             if topic in streams:
                 raise UsageError(f"topic {topic} is given twice: a topic has one handler")
-            retry = _fill(route.retry_topic, group, topic, "--retry-topic")
-            dead = _fill(route.deadletter_topic, group, topic, "--deadletter-topic")
+            retry = fill_name(route.retry_topic, group, topic, "--retry-topic")
+            dead = fill_name(route.deadletter_topic, group, topic, "--deadletter-topic")
             streams[topic] = Stream(topic, retry, dead, route)
     retry_topics = {stream.retry_topic for stream in streams.values()}
     for stream in streams.values():
@@ -78,7 +78,7 @@ def prepare_topics(admin: Admin, streams: dict[str, Stream], *, create: bool) ->
     for name in missing:
         sources = served[name]
         configs = [admin.config(source.topic) or {} for source in sources]
-        config = _config_like(configs, for_retries=name == sources[0].retry_topic)
+        config = config_like(configs, for_retries=name == sources[0].retry_topic)
         partitions = max(topics[source.topic].partitions for source in sources)
         topics[name] = admin.create(name, partitions, config)
         limits.append(int(config["max.message.bytes"]))
@@ -102,7 +102,7 @@ def _uses_retry_topic(stream: Stream) -> bool:
     return stream.route.policy.retry_mode == "topic"
 
 
-def _config_like(sources: list[dict[str, str]], *, for_retries: bool) -> dict[str, str]:
+def config_like(sources: list[dict[str, str]], *, for_retries: bool) -> dict[str, str]:
     largest = max(int(c.get("max.message.bytes", BROKER_DEFAULT_MAX_BYTES)) for c in sources)
     retentions = [int(config.get("retention.ms", -1)) for config in sources]
     expires = for_retries and min(retentions) >= 0
@@ -115,7 +115,7 @@ def _config_like(sources: list[dict[str, str]], *, for_retries: bool) -> dict[st
     }
 
 
-def _fill(template: str, group: str, topic: str, flag: str) -> str:
+def fill_name(template: str, group: str, topic: str, flag: str) -> str:
     name = template.replace("{group}", group).replace("{topic}", topic)
     try:
         check_topic_name(name)

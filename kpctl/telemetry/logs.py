@@ -171,3 +171,17 @@ class FailureLog:
                 )
         self._seen.clear()
         self._ends = self._clock() + self._interval
+
+
+class ProblemLog:
+    """Logs a fault that holds work up when it begins, changes or ends."""
+
+    def __init__(self) -> None:
+        self._last: str | None = None
+
+    def see(self, problem: str | None) -> None:
+        if problem and problem != self._last:
+            get_logger().error("held up, and trying again", problem=problem)
+        elif self._last and not problem:
+            get_logger().info("no longer held up")
+        self._last = problem

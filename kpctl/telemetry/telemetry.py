@@ -31,7 +31,7 @@ class Instruments:
     middleware: list[Callable[[Handler], Handler]] = field(default_factory=list)
     """The first is outermost."""
     on_send: Callable[[str, float, bool], None] | None = None
-    forward_headers: Callable[[Record, BaseException, Sequence[Header]], list[Header]] | None = None
+    forward_headers: Callable[[Record, Sequence[Header]], list[Header]] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,7 +9,7 @@ from opentelemetry import context, trace
 from opentelemetry.trace import Link, Span, SpanKind, StatusCode, format_span_id, format_trace_id
 
 from kpctl.headers import Header
-from kpctl.outcomes import BatchFailure
+from kpctl.outcomes import BatchFailure, causes, says
 from kpctl.record import Record
 from kpctl.telemetry.logs import key_text
 from kpctl.telemetry.propagation import trace_from_headers
@@ -84,9 +84,7 @@ class Tracing:
         return attributes
 
 
-def forward_headers(
-    record: Record, _error: BaseException, headers: Sequence[Header]
-) -> list[Header]:
+def forward_headers(record: Record, headers: Sequence[Header]) -> list[Header]:
     """`headers` with the failing span as `traceparent`, so that the next attempt is its child."""
     value = getattr(record, "traceparent", None)
     if value is None:
@@ -118,4 +116,4 @@ def _record_failure(span: Span, raised: BaseException) -> None:
 
 
 def _is_omitted(error: BaseException) -> bool:
-    return bool(getattr(error, "is_omitted", False))
+    return any(says(link, "is_omitted") for link in causes(error))

@@ -69,7 +69,7 @@ class PlainPubSub:
 
     def waiting(self, subscription):
         """The values that the server would deliver now. Looking takes a lease on them."""
-        request = {"subscription": subscription, "max_messages": 1000, "return_immediately": True}
+        request = pubsub_v1.PullRequest(subscription=subscription, max_messages=1000)
         return sorted(r.message.data for r in self.subscriber.pull(request).received_messages)
 
 

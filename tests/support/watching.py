@@ -1,4 +1,4 @@
-"""Both ends of telemetry's HTTP, on loopback: a scraper, and a server that keeps what it is sent."""
+"""Telemetry over HTTP on loopback: a scraper, and a server that keeps what it is sent."""
 
 import threading
 from contextlib import contextmanager
