@@ -15,9 +15,10 @@ from kpctl.dlq.scan import Progress
 from kpctl.errors import UsageError
 
 STANDARD_STREAM = Path("-")
-MOST_EXPANSION = 400
+MOST_EXPANSION = 250
 """Exports are compressed at gzip's fastest level, which cannot reach this ratio."""
 _ANY_EXPANSION_BELOW = 8_000_000
+_ANY_BLANKS_BELOW = 100_000
 
 
 def is_gzip(path: Path) -> bool:
@@ -40,7 +41,7 @@ def _records(stored: BinaryIO, path: Path, progress: Progress | None) -> Iterato
     text = io.TextIOWrapper(
         gzip.GzipFile(fileobj=stored) if packed else stored, "utf-8-sig", "surrogateescape"
     )
-    size = 0
+    size = blank = 0
     for number in count(1):
         if not (line := text.readline(LONGEST_LINE + 1)):
             return
@@ -57,6 +58,8 @@ def _records(stored: BinaryIO, path: Path, progress: Progress | None) -> Iterato
                 )
             if not line.isspace():
                 yield decode_line(line)
+            elif (blank := blank + len(line)) > max(_ANY_BLANKS_BELOW, size // 2):
+                raise Malformed("is one blank line too many: the file holds little else")
         except Malformed as error:
             hint = "; a gzip file's name must end in .gz" if line[:2] == "\x1f\udc8b" else ""
             raise UsageError(f"line {number} of {path} {error}{hint}") from None
