@@ -166,7 +166,7 @@ def _delete(
 ) -> None:
     # Deleting is not fenced. Once the cuts are committed, nobody can restore what lies below them.
     writer.commit(Entry(Action.CUT, positions=cuts, offsets=deletions))
-    queue.refresh()  # raises if the name now belongs to another topic
+    writer.check_same_topic()
     try:
         queue.admin.delete_before(queue.topic.name, cuts)
     finally:

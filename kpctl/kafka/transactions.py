@@ -48,6 +48,7 @@ class Transactions:
         self.producer = cluster.producer(
             defaults={
                 "retry.backoff.ms": 10,
+                "reconnect.backoff.ms": 20,
                 **({"transaction.timeout.ms": timeout_ms} if self._id else {}),
             },
             fixed={
@@ -57,8 +58,12 @@ class Transactions:
             },
         )
 
-    def take_over(self) -> None:
+    def take_over(self, first_topic: str) -> None:
         """Fence every earlier holder of the id, and end the transaction that it left open."""
+        # The first answer names the brokers and the second connects to one. Without a connection,
+        # the client waits half a second before it looks for the coordinator.
+        for _ in range(2):
+            self.prepare(first_topic)
         if self._id:
             try:
                 self._insist(self.producer.init_transactions)
@@ -121,7 +126,13 @@ class Transactions:
                 self.producer.begin_transaction()
             except KafkaException as failure:
                 self.spoilt_by = failure.args[0] if failure.args[0].txn_requires_abort() else None
-            self._insist(self.producer.abort_transaction)
+            try:
+                self._insist(self.producer.abort_transaction)
+            except KafkaException as failure:
+                self._broken = self._explain(self.spoilt_by or failure.args[0], failure.args[0])
+                if isinstance(self._broken, Fenced):
+                    raise self._broken from None
+                return  # nothing was committed, and the block's own error says best why
         self._broken = None
 
     def _insist(self, call: Callable[[float], None]) -> None:

@@ -95,6 +95,18 @@ def test_a_resumed_again_does_not_start_over(outage, queue, replay):
     assert outage.values() == numbered(range(25)) * 2
 
 
+def test_a_run_stops_when_its_topic_is_recreated_under_it(kafka, outage, queue):
+    def recreate(*_):
+        kafka.delete(outage.dlq)
+        kafka.create(name=outage.dlq, partitions=1)
+        outage.fail(30)
+
+    outage.fail(30)
+    plan = plan_replay(queue, Selection(), ReplayOptions(rate=40))
+    assert "recreated" in run_replay(queue, plan, progress=recreate).problem
+    assert outage.values() == numbered(range(10))
+
+
 def test_what_a_colleague_settles_after_the_plan_is_not_sent(outage, queue, replay):
     outage.fail(4)
     plan = plan_replay(queue, Selection(), ReplayOptions(again=True))

@@ -65,14 +65,12 @@ class LedgerWriter:
 
     def __enter__(self) -> Self:
         admin = self._reader.admin
-        if admin.describe(self._topic.name).id != self._topic.id:
-            raise ClusterError(f"topic {self._topic.name} was recreated since the plan was made")
+        self.check_same_topic()
         self._ledger = ensure_ledger(admin, self._topic)
         self.state = read_ledger(self._reader, self._topic).require()
         wait_for_turn(self.state, self._reader, self._topic)
         self.transactions = Transactions(admin.cluster, self._id, self._batch_bytes)
-        self.transactions.prepare(self._ledger.name)
-        self.transactions.take_over()
+        self.transactions.take_over(self._ledger.name)
         # Only now, with every earlier writer fenced, is what the ledger says final.
         self._wait_until_readable()
         catch_up(self.state, self._reader, self._topic)
@@ -87,6 +85,11 @@ class LedgerWriter:
         with suppress(KpctlError):
             self.commit(Entry(Action.FINISH if self.finished and not failure else Action.PAUSE))
             self._wait_until_readable()
+
+    def check_same_topic(self) -> None:
+        """Raises `ClusterError` if the planned offsets now mean another topic's records."""
+        if self._reader.admin.describe(self._topic.name).id != self._topic.id:
+            raise ClusterError(f"topic {self._topic.name} was recreated since the plan was made")
 
     @contextmanager
     def transaction(self) -> Iterator[Producer]:

@@ -20,7 +20,7 @@ from kpctl.dlq.replay.transforms import transform_name
 from kpctl.dlq.scan import Progress
 from kpctl.dlq.selection import Selection
 from kpctl.errors import Refused
-from kpctl.kafka.groups import describe_group, readers_by_topic
+from kpctl.kafka.groups import committed_offsets, describe_group, readers_by_topic
 
 _DEFAULTS = ReplayOptions()
 
@@ -65,6 +65,10 @@ def plan_replay(
         *_ledger_notes(plan, ledger),
     ]
     _apply_guards(plan)
+    if options.canary:
+        # If the commits may not be read, that must show before the canary is sent.
+        for route in plan.counts:
+            committed_offsets(queue.admin, plan.handlers_of(route)[0], route.destination)
     return plan
 
 

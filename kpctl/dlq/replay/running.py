@@ -144,6 +144,7 @@ class _Replay:
         if batch:
             self._stop.wait(self._pacer.next_start - time.monotonic())
             self._check_stop()
+            self._writer.check_same_topic()
         began, sent_before = time.monotonic(), result.sent
         self._sender.send(batch)
         self._pacer.committed(result.sent - sent_before, began, time.monotonic())

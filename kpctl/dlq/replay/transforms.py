@@ -1,6 +1,5 @@
 """Change a record on its way back, with the user's function or command."""
 
-import json
 import os
 import signal
 import subprocess
@@ -8,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import orjson
+import msgspec
 
 from kpctl.dlq.dialects.resend import Resend
 from kpctl.dlq.letter import DeadLetter
@@ -125,25 +124,23 @@ def _keep_digits(text: str) -> float:
     return number
 
 
+def _as_written(number: object) -> msgspec.Raw:
+    if not isinstance(number, _Written):
+        raise TypeError(f"{type(number).__name__} cannot be written as JSON")
+    return msgspec.Raw(number.text)
+
+
+_read_exactly = msgspec.json.Decoder(float_hook=_keep_digits).decode
+_write_exactly = msgspec.json.Encoder(enc_hook=_as_written, decimal_format="number").encode
+
+
 class _ExactRecord(Record):
-    """Its JSON survives a round trip with every digit, which the handlers' faster one does not."""
+    """Its JSON survives a round trip with every digit, and still has floats as a handler's does."""
 
     __slots__ = ()
 
     def json(self) -> Any:
-        if self.value is None:
-            return super().json()
-        return json.loads(self.value, parse_float=_keep_digits)
-
-
-def _exactly(node: object) -> object:
-    if isinstance(node, dict):
-        return {name: _exactly(value) for name, value in node.items()}
-    if isinstance(node, list | tuple):
-        return [_exactly(item) for item in node]
-    if isinstance(node, _Written):
-        return orjson.Fragment(node.text)
-    return orjson.Fragment(json.dumps(node)) if type(node) in (int, float) else node
+        return super().json() if self.value is None else _read_exactly(self.value)
 
 
 def _as_value(returned: object) -> bytes:
@@ -152,7 +149,7 @@ def _as_value(returned: object) -> bytes:
     if isinstance(returned, str):
         return returned.encode()
     if isinstance(returned, dict | list):
-        return orjson.dumps(_exactly(returned))
+        return _write_exactly(returned)
     # A forgotten `return` must not become a tombstone.
     raise TransformFailed(f"it returned {type(returned).__name__}, not a value or a Record")
 
