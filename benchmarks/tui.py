@@ -60,14 +60,19 @@ class Terminal:
     def __init__(self, *command):
         self._master, slave = pty.openpty()
         fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack("HHHH", LINES, COLUMNS, 0, 0))
-        size = {"COLUMNS": str(COLUMNS), "LINES": str(LINES)}
+        settings = {
+            "TERM": "xterm-256color",
+            "COLUMNS": str(COLUMNS),
+            "LINES": str(LINES),
+            "PYTHONDONTWRITEBYTECODE": "",  # as in an installed copy
+        }
         self.began = time.perf_counter()
         self._process = subprocess.Popen(
             command,
             stdin=slave,
             stdout=slave,
             stderr=slave,
-            env={**os.environ, "TERM": "xterm-256color", **size},
+            env={**os.environ, **settings},
             start_new_session=True,
         )
         os.close(slave)

@@ -1,6 +1,7 @@
 """Start the TUI. The cluster is contacted while Textual is still being imported."""
 
 import gc
+import os
 import sys
 from functools import partial
 
@@ -18,16 +19,20 @@ _CLOSING = 2.0
 def launch(setup: Setup, topic: str | None, selection: Selection) -> None:
     """Blocks until the user quits. Raises `KpctlError` when the topic cannot be opened."""
     sys.setswitchinterval(_SWITCH_INTERVAL)
+    # Textual waits up to two frames between redraws, and draws nothing while nothing changes.
+    os.environ.setdefault("TEXTUAL_FPS", "240")
     threads = Background()
     opening = None
     if topic is not None:
         threads.hold(_START_UP)
         opening = threads.start(partial(Session, setup, topic, selection, threads))
+    # What start-up makes lives to the end, so searching it for garbage is time lost, now and later.
+    gc.disable()
     from kpctl.tui.app import Browser
 
-    app = Browser(setup, threads, opening.result() if opening else selection)
-    # What has been imported lives to the end, and a scan would have it searched again and again.
     gc.freeze()
+    gc.enable()
+    app = Browser(setup, threads, opening.result() if opening else selection)
     app.run()
     threads.wait(_CLOSING)
     if app.return_code:

@@ -14,8 +14,6 @@ from kpctl.dlq.shape import error_line
 
 KEY_BYTES = 64
 ERROR_CHARACTERS = 200
-_BLOCK = 250
-"""Rows that are compressed together. Showing one of them unpacks them all."""
 
 
 class Label(NamedTuple):
@@ -33,7 +31,7 @@ class Labels:
         self._blocks: defaultdict[int, list[tuple[int, bytes]]] = defaultdict(list)
 
     def add(self, partition: int, letters: Sequence[DeadLetter]) -> None:
-        """`letters` are in offset order, and later than any that the partition has."""
+        """`letters` are in offset order, after any added before. Showing one unpacks them all."""
         rows = [
             (
                 letter.offset,
@@ -43,9 +41,7 @@ class Labels:
             )
             for letter in letters
         ]
-        for at in range(0, len(rows), _BLOCK):
-            packed = zlib.compress(marshal.dumps(rows[at : at + _BLOCK]), 1)
-            self._blocks[partition].append((rows[at][0], packed))
+        self._blocks[partition].append((rows[0][0], zlib.compress(marshal.dumps(rows), 1)))
 
     def get(self, partition: int, offset: int) -> Label:
         blocks = self._blocks[partition]

@@ -11,6 +11,8 @@ from kpctl.dlq.selection import Selection
 from kpctl.errors import ClusterError, KpctlError
 
 _PAUSE = 0.25
+_STEP = 250
+"""Dead letters indexed between two chances to give way: a few milliseconds of work."""
 
 
 class Loading:
@@ -55,11 +57,11 @@ class Loading:
         before, limit = self.fraction, self.selection.limit
 
         def advance(done: int, total: int) -> None:
+            if self.fraction:  # the first batch is never kept waiting
+                between()
             if done:
                 self.fraction = before + (1 - before) * done / total
                 self.problem = None
-            if self.index.count or done:
-                between()
 
         scan = queue.scan(
             replace(self.selection, limit=limit and limit - self.index.count),
@@ -72,7 +74,10 @@ class Loading:
         self.ends = scan.ends
         self.first_ends = self.first_ends or scan.ends
         for batch in scan:
-            self.index.add(batch)
+            for at in range(0, len(batch), _STEP):
+                if at and self._positions:
+                    between()
+                self.index.add(batch[at : at + _STEP])
             self._positions = scan.positions
         self._positions, self.notes = scan.positions, scan.notes()
         self.problem, self.complete = None, scan.complete

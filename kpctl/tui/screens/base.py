@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Container
+from textual.containers import Container, Vertical
 from textual.screen import Screen
 from textual.widget import Widget
 from textual.widgets import Static
@@ -33,7 +33,8 @@ class ListScreen(Screen[None]):
     def __init__(self, setup: Setup, columns: Sequence[Column], topic: str | None = None) -> None:
         super().__init__()
         self.setup, self._topic = setup, topic
-        self.table = Table(columns, self.row_at)
+        self.table = Table(columns, self.row_at, self.cursor_moved)
+        self.caption = Bar(classes="caption")
         self.status = Bar(id="status")
         self.banner = Static(id="banner", markup=False)
         self._heading, self._hints = Bar(id="heading"), Bar(id="hints")
@@ -42,12 +43,15 @@ class ListScreen(Screen[None]):
     def row_at(self, index: int) -> Row:
         raise NotImplementedError
 
+    def cursor_moved(self) -> None:
+        raise NotImplementedError
+
     def hints(self) -> Iterable[tuple[str, str]]:
         """The most useful first: those that do not fit are left out."""
         raise NotImplementedError
 
     def panes(self) -> Iterable[Widget]:
-        return [self.table]
+        return [Vertical(self.caption, self.table, id="list")]
 
     def compose(self) -> ComposeResult:
         yield self._heading

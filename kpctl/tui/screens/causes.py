@@ -32,7 +32,7 @@ class CausesScreen(TopicScreen):
     """Its last row stands for all the causes together."""
 
     def __init__(self, session: Session) -> None:
-        super().__init__(session, _COLUMNS, Detail(session, "Trace", "Example: "))
+        super().__init__(session, _COLUMNS, Detail(session, "Trace", "example "))
         self.causes: list[CauseSummary] = []
         self._total = 0
         self._marks: set[str] = set()
@@ -115,8 +115,9 @@ class CausesScreen(TopicScreen):
             self.table.refresh()
             self.table.action_move(1)
 
-    def on_table_moved(self) -> None:
+    def cursor_moved(self) -> None:
         self._sorting = False
+        super().cursor_moved()
 
     def on_table_chosen(self) -> None:
         self._sorting = False

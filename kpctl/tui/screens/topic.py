@@ -97,7 +97,7 @@ class TopicScreen(ListScreen):
                 yield self._filter
 
     def panes(self) -> Iterable[Widget]:
-        return [self.table, self.detail]
+        return [*super().panes(), self.detail]
 
     def hints(self) -> Iterable[tuple[str, str]]:
         restoring = self.session.state == "discarded"
@@ -113,13 +113,15 @@ class TopicScreen(ListScreen):
     def on_screen_resume(self) -> None:
         self._wake.set()
 
-    def on_table_moved(self) -> None:
+    def cursor_moved(self) -> None:
         self.show_cursor()
 
     def show_cursor(self) -> None:
         title, marked = self.describe()
         position = f"{self.table.cursor + 1:,} of {self.table.count:,}" if self.table.count else ""
-        self.table.label(title, " · ".join(filter(None, (marked, position))))
+        self.caption.show(
+            [(f"  {title}", "strong")], [(marked, "accent"), (f"  {position} ", "plain")]
+        )
         self.detail.show(self.place())
 
     @property
@@ -169,11 +171,11 @@ class TopicScreen(ListScreen):
         self.detail.turn_to(name)
 
     def action_zoom(self) -> None:
-        self.toggle_class("zoomed")
-        (self.detail.viewer if self.has_class("zoomed") else self.table).focus()
+        zoomed = self.query_one("#panes").toggle_class("zoomed").has_class("zoomed")
+        (self.detail.viewer if zoomed else self.table).focus()
 
     def action_back(self) -> None:
-        if self.has_class("zoomed"):
+        if self.query_one("#panes").has_class("zoomed"):
             self.action_zoom()
         elif not self.table.has_focus:
             self.table.focus()
@@ -189,7 +191,14 @@ class TopicScreen(ListScreen):
             self._wake.clear()
             session, watch = self.session, self.session.watch
             loading = session.loading
-            now = (loading, session.state, loading.complete, loading.index.count, watch.starts)
+            now = (
+                loading,
+                session.state,
+                loading.complete,
+                loading.index.count,
+                loading.fraction,
+                watch.starts,
+            )
             outside = (id(watch.ledger), watch.problem)
             if self.is_current:
                 if (now, outside) != seen:
@@ -205,7 +214,7 @@ class TopicScreen(ListScreen):
     async def _update(self) -> None:
         session = self.session
         view, complete = (session.loading, session.state), session.loading.complete
-        fresh = view != self._view
+        fresh, begun = view != self._view, session.loading.fraction > 0
         show, counts = await session.call(lambda: (self.gather(fresh), session.counts()))
         if view != (session.loading, session.state):
             return
@@ -219,7 +228,7 @@ class TopicScreen(ListScreen):
         self.status.show(counts_line(session, counts), scan_line(session, complete))
         notes: list[Toned] = [(f"  {note}", "warn") for note in session.loading.notes]
         self._filter.show([(" / ", "accent"), (join(session.filter.arguments()), "strong"), *notes])
-        if self.table.count or complete:
+        if begun:
             self.call_after_refresh(self.app.started)
 
     @property

@@ -65,7 +65,7 @@ class TopicsScreen(ListScreen):
     def on_screen_resume(self) -> None:
         self.action_reload()
 
-    def on_table_moved(self) -> None:
+    def cursor_moved(self) -> None:
         self.show_problem(self.topics[self.table.cursor].problem if self.topics else None)
 
     def on_table_chosen(self) -> None:
@@ -108,7 +108,7 @@ class TopicsScreen(ListScreen):
         )
         self.status.show([(f" {plural(len(found), 'dead-letter topic')}", "plain")])
         self._show()
-        self.on_table_moved()
+        self.cursor_moved()
 
     def _find(self) -> list[Found]:
         config = self.setup.config
@@ -125,7 +125,7 @@ class TopicsScreen(ListScreen):
         else:
             placeholder = "No topic is named like one. p looks into all the others."
         self.table.show(len(self.topics), placeholder=placeholder)
-        self.table.label(f"Topics · {self._filter}" if self._filter else "Topics")
+        self.caption.show([("  Topics", "strong"), (f"  {self._filter}", "accent")])
 
     async def _open(self, topic: str) -> None:
         threads = self.app.threads

@@ -1,20 +1,17 @@
 """One line of literal text, which changes without a new layout."""
 
 from collections.abc import Iterable
-from typing import ClassVar
 
 from rich.segment import Segment
 from textual.strip import Strip
-from textual.widget import Widget
 
 from kpctl.text import printable
-from kpctl.tui.widgets.tones import TONES, Line, Toned, tone_style
+from kpctl.tui.widgets.tones import Line, Toned, Toning
 
 _PROGRESS_WIDTH = 10
 
 
-class Bar(Widget):
-    COMPONENT_CLASSES: ClassVar[set[str]] = set(TONES)
+class Bar(Toning):
     left: Line = ()
     right: Line = ()
 
@@ -33,10 +30,10 @@ class Bar(Widget):
         room = max(self.size.width - right.cell_length, 0)
         if left.cell_length > room > 2:
             left = Strip.join([left.crop(0, room - 2), self._strip([("…", "muted")])])
-        return Strip.join([left.adjust_cell_length(room, self.rich_style), right])
+        return Strip.join([left.adjust_cell_length(room, self.tone("plain")), right])
 
     def _strip(self, line: Line) -> Strip:
-        return Strip([Segment(printable(text), tone_style(self, tone)) for text, tone in line])
+        return Strip([Segment(printable(text), self.tone(tone)) for text, tone in line])
 
 
 def key_hints(hints: Iterable[tuple[str, str]]) -> list[Toned]:

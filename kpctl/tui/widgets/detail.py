@@ -25,7 +25,7 @@ class Detail(Vertical):
     def __init__(self, session: Session, page: str, title: str = "") -> None:
         super().__init__()
         self._session, self.page, self._title = session, page, title
-        self._tabs, self.viewer = Bar(), Viewer()
+        self._tabs, self.viewer = Bar(classes="caption"), Viewer()
         self._place: Place | None = None
         self._letter: DeadLetter | None = None
         self._stale = asyncio.Event()
@@ -61,7 +61,8 @@ class Detail(Vertical):
 
     def turn_to(self, page: str) -> None:
         self.page = page
-        self._tabs.show([(f" {name} ", "chosen" if name == page else "muted") for name in _NAMES])
+        tabs: Line = [(f" {name} ", "chosen" if name == page else "muted") for name in _NAMES]
+        self._tabs.show(tabs, self._tabs.right)
         self._stale.set()
 
     def turn_by(self, pages: int) -> None:
@@ -93,9 +94,10 @@ class Detail(Vertical):
             # Another record's contents must not stay under the cursor while the broker is slow.
             if not (await asyncio.wait([drawing], timeout=0.3))[0]:
                 self.viewer.show([[("Loading…", "muted")]])
-                self.border_title = ""
+                self._tabs.show(self._tabs.left)
             self.viewer.show(await drawing)
-            self.border_title = f"{self._title}{place[0]}:{place[1]}" if place else ""
+            name = f"{self._title}{place[0]}:{place[1]} " if place else ""
+            self._tabs.show(self._tabs.left, [(name, "plain")])
             drawn = place
 
     def _rows(self, place: Place | None, page: str, width: int) -> list[Line]:

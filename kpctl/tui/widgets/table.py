@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import ClassVar
 
 from rich.cells import cell_len, set_cell_size
@@ -9,17 +10,16 @@ from rich.segment import Segment
 from rich.style import Style
 from textual import events
 from textual.binding import Binding, BindingType
-from textual.content import Content
-from textual.geometry import Size
+from textual.geometry import Region
 from textual.message import Message
-from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from kpctl.text import printable
-from kpctl.tui.widgets.tones import TONES, Toned, tone_style
+from kpctl.tui.widgets.tones import Toned, Toning
 
 _GUTTER = 2
 _GAP = 2
+_WHEEL = 3
 NARROW, WIDE = range(100), range(100, 10_000)
 
 
@@ -41,8 +41,11 @@ class Row:
     marked: bool = False
 
 
-class Table(ScrollView, can_focus=True):
-    COMPONENT_CLASSES: ClassVar[set[str]] = {*TONES, "cursor"}
+class Table(Toning, can_focus=True):
+    """It scrolls by itself: a `ScrollView` lays out the screen again whenever rows are added."""
+
+    ALLOW_SELECT = False
+    COMPONENT_CLASSES: ClassVar[set[str]] = {"cursor"}
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("down,j", "move(1)"),
         Binding("up,k", "move(-1)"),
@@ -53,53 +56,45 @@ class Table(ScrollView, can_focus=True):
         Binding("enter", "choose"),
     ]
 
-    class Moved(Message):
-        """The user moved the cursor."""
-
     class Chosen(Message):
         """The user opened the row under the cursor."""
 
-    def __init__(self, columns: Sequence[Column], row_at: Callable[[int], Row]) -> None:
+    def __init__(
+        self, columns: Sequence[Column], row_at: Callable[[int], Row], moved: Callable[[], None]
+    ) -> None:
+        """`moved` is called, not posted, so that what it changes is drawn with the cursor."""
         super().__init__()
-        self._columns = columns
-        self._row_at = row_at
+        self._columns = tuple(columns)
+        self._row_at, self._moved = row_at, moved
         self.count = 0
         self.cursor = 0
         self._placeholder = ""
-        self._labels = "", ""
+        self.top = 0
 
     def show(self, count: int, cursor: int | None = None, *, placeholder: str = "") -> None:
         """Redraw. `cursor` is where the current row now is: it keeps its line on the screen."""
         cursor = max(min(self.cursor if cursor is None else cursor, count - 1), 0)
-        shift = cursor - self.cursor
+        top = self.top + cursor - self.cursor
         self.count, self.cursor, self._placeholder = count, cursor, placeholder
-        self.virtual_size = Size(0, count + 1)
-        if shift:
-            self._scroll_to_row(self.scroll_offset.y + shift)
+        self._set_top(top)
         self.refresh()
-
-    def label(self, title: str, subtitle: str = "") -> None:
-        """Literal text for the top and the bottom of the border."""
-        if (title, subtitle) != self._labels:
-            self._labels = title, subtitle
-            self.border_title, self.border_subtitle = (Content(printable(t)) for t in self._labels)
 
     def move_to(self, row: int) -> None:
         previous, self.cursor = self.cursor, max(min(row, self.count - 1), 0)
-        self._reveal_cursor()
-        self.refresh_line(previous + 1)
-        self.refresh_line(self.cursor + 1)
-        self.post_message(self.Moved())
+        self._set_top(self.top)
+        lines = {at - self.top + 1 for at in (previous, self.cursor)}
+        self.refresh(*(Region(0, y, self.size.width, 1) for y in lines if 0 < y <= self._page))
+        self._moved()
 
     def reveal_end(self) -> None:
         """Scroll down as far as the cursor stays in view."""
-        self._scroll_to_row(min(self.count - self._page, self.cursor))
+        self._set_top(self.count)
 
     def action_move(self, rows: int) -> None:
         self.move_to(self.cursor + rows)
 
     def action_page(self, pages: int) -> None:
-        self.move_to(self.cursor + pages * self._page)
+        self._scroll_with_cursor(pages * self._page)
 
     def action_first(self) -> None:
         self.move_to(0)
@@ -113,16 +108,22 @@ class Table(ScrollView, can_focus=True):
 
     def on_click(self, event: events.Click) -> None:
         at = event.get_content_offset(self)
-        if at and 0 < at.y <= self.count - self.scroll_offset.y:
-            self.move_to(self.scroll_offset.y + at.y - 1)
+        if at and 0 < at.y <= self.count - self.top:
+            self.move_to(self.top + at.y - 1)
             if event.chain > 1:
                 self.action_choose()
 
+    def on_mouse_scroll_down(self) -> None:
+        self._scroll_with_cursor(_WHEEL)
+
+    def on_mouse_scroll_up(self) -> None:
+        self._scroll_with_cursor(-_WHEEL)
+
     def on_resize(self) -> None:
-        self._reveal_cursor()
+        self._set_top(self.top)
 
     def render_line(self, y: int) -> Strip:
-        index = self.scroll_offset.y + y - 1
+        index = self.top + y - 1
         if y == 0:
             return self._draw("", [(column.title, "heading") for column in self._columns])
         if index < self.count:
@@ -134,38 +135,47 @@ class Table(ScrollView, can_focus=True):
             return self._draw(gutter, row.cells, cursor)
         text = self._placeholder if y == 2 and not self.count else ""
         centred = fit(text.center(self.size.width), self.size.width)
-        return Strip([Segment(centred, tone_style(self, "muted"))])
+        return Strip([Segment(centred, self.tone("muted"))])
 
     @property
     def _cursor_style(self) -> Style:
         """Leaves each cell its own colour."""
-        style = self.get_component_rich_style("cursor")
+        style = self.tone("cursor")
         return Style(bgcolor=style.bgcolor, bold=style.bold)
 
     @property
     def _page(self) -> int:
         return max(self.size.height - 1, 1)
 
-    def _reveal_cursor(self) -> None:
-        top = self.scroll_offset.y
-        self._scroll_to_row(min(max(top, self.cursor - self._page + 1), self.cursor))
+    def _scroll_with_cursor(self, rows: int) -> None:
+        top = self.top + rows
+        self.move_to(self.cursor + rows)
+        self._set_top(top)
 
-    def _scroll_to_row(self, row: int) -> None:
-        self.scroll_to(y=row, animate=False, force=True)
+    def _set_top(self, top: int) -> None:
+        """As near to `top` as keeps the cursor in view and the table full."""
+        top = min(max(top, self.cursor - self._page + 1), self.cursor, self.count - self._page)
+        if (top := max(top, 0)) != self.top:
+            self.top = top
+            self.refresh()
 
     def _draw(self, gutter: str, cells: Sequence[Toned], over: Style | None = None) -> Strip:
-        total = self.scrollable_content_region.width
-        shown = [
-            (c, cell) for c, cell in zip(self._columns, cells, strict=True) if total in c.shown_at
-        ]
-        spare = max(total - _GUTTER - sum(column.width + _GAP for column, _ in shown), 0)
-        shares = sum(column.share for column, _ in shown) or 1
-        segments = [Segment(gutter.ljust(_GUTTER), tone_style(self, "accent") + over)]
-        for column, (text, tone) in shown:
-            width = column.width + spare * column.share // shares
-            cell = fit(text.rjust(width) if column.right else text, width)
-            segments.append(Segment(cell + " " * _GAP, tone_style(self, tone) + over))
-        return Strip(segments).adjust_cell_length(total, self.rich_style + over)
+        total = self.size.width
+        segments = [Segment(gutter.ljust(_GUTTER), self.tone("accent") + over)]
+        for index, width in _widths(self._columns, total):
+            text, tone = cells[index]
+            cell = fit(text.rjust(width) if self._columns[index].right else text, width)
+            segments.append(Segment(cell + " " * _GAP, self.tone(tone) + over))
+        return Strip(segments).adjust_cell_length(total, self.tone("plain") + over)
+
+
+@lru_cache(16)
+def _widths(columns: tuple[Column, ...], total: int) -> list[tuple[int, int]]:
+    """The index and the width of each column that is shown."""
+    shown = {index: column for index, column in enumerate(columns) if total in column.shown_at}
+    spare = max(total - _GUTTER - sum(column.width + _GAP for column in shown.values()), 0)
+    shares = sum(column.share for column in shown.values()) or 1
+    return [(at, column.width + spare * column.share // shares) for at, column in shown.items()]
 
 
 def fit(text: str, width: int) -> str:

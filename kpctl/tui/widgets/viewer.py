@@ -11,14 +11,14 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from kpctl.text import printable
-from kpctl.tui.widgets.tones import TONES, Line, Toned, tone_style
+from kpctl.tui.widgets.tones import Line, Toned, Toning
 
 _LONGEST_WORD = 20
 """A longer one is broken at the edge."""
 
 
-class Viewer(ScrollView, can_focus=True):
-    COMPONENT_CLASSES: ClassVar[set[str]] = set(TONES)
+class Viewer(ScrollView, Toning, can_focus=True):
+    COMPONENT_CLASSES = Toning.COMPONENT_CLASSES  # Textual looks only along the first base
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("down,j", "move(1)"),
         Binding("up,k", "move(-1)"),
@@ -52,8 +52,8 @@ class Viewer(ScrollView, can_focus=True):
     def render_line(self, y: int) -> Strip:
         index = self.scroll_offset.y + y
         row = self.rows[index] if index < len(self.rows) else ()
-        strip = Strip([Segment(text, tone_style(self, tone)) for text, tone in row])
-        return strip.adjust_cell_length(self.size.width, self.rich_style)
+        strip = Strip([Segment(text, self.tone(tone)) for text, tone in row])
+        return strip.adjust_cell_length(self.size.width, self.tone("plain"))
 
 
 def wrap(lines: Iterable[Line], width: int) -> list[Line]:
