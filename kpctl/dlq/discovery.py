@@ -38,6 +38,10 @@ class Found:
     dialect: str | None = None
     problem: str | None = None
 
+    def spell(self, count: int | None) -> str:
+        """`open` or `total`, for a person."""
+        return "?" if count is None else f"{'' if self.exact or not count else '~'}{count:,}"
+
 
 def is_named_like_one(name: str) -> bool:
     return _TELLING_WORD.search(_WORD_START.sub("-", name).lower()) is not None

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from kpctl.codecs.display import Decoder
 from kpctl.dlq.letter import DeadLetter
 from kpctl.dlq.selection import Selection
-from kpctl.dlq.shape import error_line, to_json
+from kpctl.dlq.shape import error_line, shape
 from kpctl.dlq.where import Where
 from kpctl.errors import ClusterError, UsageError
 
@@ -62,7 +62,7 @@ class Matcher:
         return [letter for letter in letters if letter.cause in wanted]
 
     def _passing(self, where: Where, letters: list[DeadLetter]) -> list[DeadLetter]:
-        verdicts = where.verdicts([to_json(letter, self._decoder) for letter in letters])
+        verdicts = where.verdicts([shape(letter, self._decoder) for letter in letters])
         if outage := self._decoder.outage:
             raise ClusterError(f"--where cannot see into the records: {outage}")
         return [letter for letter, passed in zip(letters, verdicts, strict=True) if passed]

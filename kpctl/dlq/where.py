@@ -1,7 +1,10 @@
 """`--where`: jq decides which records are selected, and never rewrites one."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import orjson
 
 from kpctl.errors import UsageError
 from kpctl.suggest import did_you_mean
@@ -11,6 +14,15 @@ FIELDS = (
     *("attempts", "replays", "error", "key", "value", "headers"),
 )
 _FIRST_FIELD = re.compile(r"[\s(]*(?:select[\s(]+)?\.([A-Za-z_]\w*)")
+# An expression made of only these can see nothing but the fields that it names.
+_SEES_NAMED_FIELDS = re.compile(
+    r"""(?: \.[A-Za-z_]\w*+ (?:\[\d*\]|\?)*+
+          | \|\s*[a-z]\w*+                      # a function, given something narrower than `.`
+          | "(?:[^"\\]|\\[^(])*+" | \d++(?:\.\d++)? | (?:and|or|true|false|null)\b
+          | [=!<>]= | [\s<>|(),+*/%-]
+    )++""",
+    re.VERBOSE,
+)
 
 
 class Where:
@@ -33,12 +45,16 @@ class Where:
         if (first := _FIRST_FIELD.match(expression)) and first[1] not in FIELDS:
             hint = did_you_mean(first[1], FIELDS) or f"; for the payload, write .value.{first[1]}"
             raise UsageError(f"--where: a dead letter has no field {first[1]}{hint}")
+        # jq spends most of its time parsing, and most of a dead letter is its trace.
+        narrow = _SEES_NAMED_FIELDS.fullmatch(expression)
+        self._fields = [name for name in FIELDS if not narrow or f".{name}" in expression]
         self.worked = False
         self.failures = 0
         self.first_failure = ""
 
-    def verdicts(self, documents: Sequence[bytes]) -> list[bool]:
-        """One for each JSON document."""
+    def verdicts(self, shapes: Sequence[Mapping[str, Any]]) -> list[bool]:
+        """One for each dead letter's `shape`."""
+        documents = [orjson.dumps({name: one[name] for name in self._fields}) for one in shapes]
         try:
             results = self._program.input_text(b"\n".join(documents).decode()).all()
         except ValueError as error:

@@ -22,7 +22,7 @@ def on_terminal(cli, *args, env=None):
     process = cli.start(*args, stdout=theirs, stderr=subprocess.DEVNULL, env=env)
     os.close(theirs)
     shown = b""
-    with open(ours, "rb", buffering=0) as screen, pytest.raises(OSError):
+    with os.fdopen(ours, "rb", buffering=0) as screen, pytest.raises(OSError):
         while chunk := screen.read(65536):
             shown += chunk
     return process.wait(), shown.decode()

@@ -8,6 +8,7 @@ from pyroaring import BitMap64
 from kpctl import Selection
 from kpctl.dlq.ids import format_ids, parse_ids
 from kpctl.dlq.times import iso_time, to_millis
+from kpctl.dlq.where import FIELDS, Where
 from kpctl.errors import UsageError
 from kpctl.units import now_ms
 
@@ -53,6 +54,26 @@ def test_any_text_is_a_time_or_a_usage_error(text):
 @given(st.integers(0, 253402300799999))
 def test_a_printed_time_reads_back(millis):
     assert to_millis(iso_time(millis)) == millis
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        '.value.total > 1.5 and (.error.trace | test("need.e"))',
+        '.headers[0][] == "a", .key == "k"',
+        'tostring | contains("needle")',
+        '.key == null and (. | tostring | contains("needle"))',
+        '.key = 1 | tostring | contains("needle")',
+        '.key |= 1 | tostring | contains("needle")',
+        '"\\(.)" | contains("needle")',
+        '.["error"] != null and ."group" == null',
+        '.. == "needle"',
+        "(.key | length) == 0 and length == 15",
+    ],
+)
+def test_where_sees_whatever_its_expression_can_reach(expression):
+    fields = {"value": {"total": 2}, "error": {"trace": "needle"}, "headers": [["a", "1"]]}
+    assert Where(expression).verdicts([dict.fromkeys(FIELDS) | fields]) == [True]
 
 
 def test_an_enormous_run_of_ids_costs_nothing():

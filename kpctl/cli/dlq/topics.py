@@ -36,8 +36,7 @@ def topics(
         queues = find_queues(admin, dialects, probe=probe)
     if common.output is Output.TABLE:
         rows = [
-            (q.topic, _count(q.open, q.exact), _count(q.total, q.exact), q.dialect, q.partitions)
-            for q in queues
+            (q.topic, q.spell(q.open), q.spell(q.total), q.dialect, q.partitions) for q in queues
         ]
         print_table(_COLUMNS, rows)
     else:
@@ -47,7 +46,3 @@ def topics(
             note(queue.problem)
     if not queues:
         note("found no dead-letter topics" + ("" if probe else " by name: try --probe"))
-
-
-def _count(count: int | None, exact: bool) -> str:
-    return "?" if count is None else f"{'' if exact or not count else '~'}{count:,}"

@@ -14,11 +14,10 @@ from kpctl.dlq.scan import Progress
 from kpctl.errors import KpctlError, StoppedPartway
 from kpctl.kafka.client import KafkaError
 from kpctl.kafka.failures import TOO_LARGE, cluster_error
-from kpctl.kafka.transactions import SAFE_BATCH_BYTES
+from kpctl.kafka.transactions import fitting_batch_bytes
 from kpctl.record import Message
 from kpctl.text import plural
 
-_LARGEST_BATCH_BYTES = 900_000
 # A replayed record that came back as open could be replayed a second time.
 _MARKS = {"replayed": Action.REPLAY, "discarded": Action.DISCARD}
 
@@ -63,14 +62,13 @@ def run_import(
     result = ImportResult(plan.matched, plan.matched - plan.count)
     if not plan.count:
         return result
-    limit = plan.size_limit
     with LedgerWriter(
         queue.reader,
         queue.topic,
         "import",
         reason=reason,
         transactional=transactional,
-        batch_bytes=min(limit * 9 // 10, _LARGEST_BATCH_BYTES) if limit else SAFE_BATCH_BYTES,
+        batch_bytes=fitting_batch_bytes(plan.size_limit),
     ) as writer:
         result.run = writer.run
         writer.transactions.prepare(plan.topic)
