@@ -1,9 +1,10 @@
 """Topics and their offsets."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Set
 from concurrent.futures import Future
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal, Self
 
 from confluent_kafka import (
@@ -18,7 +19,7 @@ from confluent_kafka.admin import ConfigResource, NewTopic, OffsetSpec, Resource
 from kpctl.errors import ClusterError, Denied, MissingTopic, UsageError
 from kpctl.kafka.cluster import Cluster
 from kpctl.kafka.connection import connect
-from kpctl.kafka.failures import cluster_error
+from kpctl.kafka.failures import FINAL, MISSING, cluster_error
 from kpctl.kafka.names import check_topic_name
 from kpctl.suggest import did_you_mean
 
@@ -115,22 +116,10 @@ class Admin:
             spec = OffsetSpec.earliest() if at == "start" else OffsetSpec.latest()
         level = IsolationLevel.READ_COMMITTED if at == "stable" else IsolationLevel.READ_UNCOMMITTED
         request = {TopicPartition(topic.name, number): spec for number in range(topic.partitions)}
-        deadline = time.monotonic() + self.cluster.timeout
-        while True:
-            remaining = max(deadline - time.monotonic(), 0.1)
-            asked = self.client.list_offsets(
-                request, isolation_level=level, request_timeout=remaining
-            )
-            try:
-                return {
-                    where.partition: answer(future, f"read the offsets of {topic.name}").offset
-                    for where, future in asked.items()
-                }
-            except ClusterError as error:
-                # A partition is without a leader for a moment after creation or a failover.
-                if isinstance(error, Denied) or time.monotonic() > deadline:
-                    raise
-                time.sleep(0.05)
+        ask = partial(self.client.list_offsets, request, isolation_level=level)
+        # A new partition is unknown to its leader for a moment.
+        found = self.insist(ask, f"read the offsets of {topic.name}", final=FINAL - MISSING)
+        return {where.partition: info.offset for where, info in found.items()}
 
     def newest_timestamps(self, topic: Topic) -> dict[int, int]:
         """Advisory: the highest timestamp in each partition for which the broker gives one."""
@@ -145,9 +134,21 @@ class Admin:
         if any(offset < 0 for offset in cuts.values()):
             raise UsageError("a negative offset would delete a whole partition")
         request = [TopicPartition(topic, number, offset) for number, offset in cuts.items()]
-        asked = self.client.delete_records(request, request_timeout=self.cluster.timeout)
-        for future in asked.values():
-            answer(future, f"delete records of {topic}")
+        self.insist(partial(self.client.delete_records, request), f"delete records of {topic}")
+
+    def insist(
+        self, ask: Callable[..., Mapping[Any, Future[Any]]], doing: str, final: Set[int] = FINAL
+    ) -> dict[Any, Any]:
+        """Repeats a request until the timeout, since a failover makes it fail for a moment."""
+        deadline = time.monotonic() + self.cluster.timeout
+        while True:
+            asked = ask(request_timeout=max(deadline - time.monotonic(), 0.1))
+            try:
+                return {key: future.result() for key, future in asked.items()}
+            except KafkaException as failure:
+                if failure.args[0].code() in final or time.monotonic() > deadline:
+                    raise cluster_error(failure.args[0], doing) from None
+            time.sleep(0.05)
 
     @property
     def advisory_timeout(self) -> float:
@@ -160,10 +161,8 @@ class Admin:
             if found.error:
                 raise cluster_error(found.error, doing)
             return Topic(name, len(found.partitions), None)
-        asked = self.client.describe_topics(
-            TopicCollection([name]), request_timeout=self.cluster.timeout
-        )
-        found = answer(asked[name], doing)
+        ask = partial(self.client.describe_topics, TopicCollection([name]))
+        found = self.insist(ask, doing)[name]
         topic_id = str(found.topic_id)
         return Topic(name, len(found.partitions), None if topic_id == _NO_TOPIC_ID else topic_id)
 
@@ -172,10 +171,3 @@ class Admin:
             return dict(self.client.list_topics(topic, timeout=self.cluster.timeout).topics)
         except KafkaException as error:
             raise cluster_error(error.args[0], f"reach {self.cluster.bootstrap}") from None
-
-
-def answer(future: Future[Any], doing: str) -> Any:
-    try:
-        return future.result()
-    except KafkaException as error:
-        raise cluster_error(error.args[0], doing) from None

@@ -14,6 +14,17 @@ DENIED = frozenset(
     }
 )
 TOO_LARGE = frozenset({KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE})
+FINAL = frozenset(
+    {
+        *DENIED,
+        *MISSING,
+        KafkaError.POLICY_VIOLATION,
+        KafkaError.OFFSET_OUT_OF_RANGE,
+        KafkaError.UNSUPPORTED_VERSION,
+        KafkaError._UNSUPPORTED_FEATURE,
+    }
+)
+"""Asking again would get the same answer."""
 
 
 def cluster_error(error: KafkaError, doing: str) -> ClusterError:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 
 from confluent_kafka import (
     ConsumerGroupState,
@@ -11,7 +12,7 @@ from confluent_kafka import (
     TopicPartition,
 )
 
-from kpctl.kafka.admin import Admin, Topic, answer
+from kpctl.kafka.admin import Admin, Topic
 
 _MOST_GROUPS = 5000  # Kafka can only be asked group by group
 
@@ -19,10 +20,9 @@ _MOST_GROUPS = 5000  # Kafka can only be asked group by group
 def committed_offsets(admin: Admin, group: str, topic: Topic) -> dict[int, int]:
     """The group's position in each partition where it has one. Raises `ClusterError`."""
     partitions = [TopicPartition(topic.name, number) for number in range(topic.partitions)]
-    asked = admin.client.list_consumer_group_offsets(
-        [ConsumerGroupTopicPartitions(group, partitions)], request_timeout=admin.cluster.timeout
-    )
-    found = answer(asked[group], f"read the offsets of group {group}")
+    request = [ConsumerGroupTopicPartitions(group, partitions)]
+    ask = partial(admin.client.list_consumer_group_offsets, request)
+    found = admin.insist(ask, f"read the offsets of group {group}")[group]
     return {at.partition: at.offset for at in found.topic_partitions if at.offset >= 0}
 
 
