@@ -1,58 +1,15 @@
 """The record that handlers receive."""
 
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, Protocol
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
 
 from kpctl.codecs.json import read_json
 from kpctl.codecs.schemas.registry import decode_for_handler
 from kpctl.headers import PREFIX, Header, Origin
+from kpctl.message import Message, StoredMessage
 
 if TYPE_CHECKING:
     from structlog.stdlib import BoundLogger
-
-
-class Message(Protocol):
-    """The client's own record. Its accessors decode on demand, which is why they are kept."""
-
-    def key(self) -> bytes | None: ...
-    def value(self) -> bytes | None: ...
-    def headers(self) -> Sequence[Header] | None: ...
-    def topic(self) -> str: ...
-    def partition(self) -> int: ...
-    def offset(self) -> int: ...
-    def timestamp(self) -> tuple[int, int]: ...
-
-
-class StoredMessage:
-    """A `Message` that did not come straight from a consumer."""
-
-    __slots__ = ("_headers", "_key", "_origin", "_value")
-
-    def __init__(
-        self, key: bytes | None, value: bytes | None, headers: Iterable[Header], origin: Origin
-    ) -> None:
-        self._key, self._value, self._headers, self._origin = key, value, list(headers), origin
-
-    def key(self) -> bytes | None:
-        return self._key
-
-    def value(self) -> bytes | None:
-        return self._value
-
-    def headers(self) -> Sequence[Header]:
-        return self._headers
-
-    def topic(self) -> str:
-        return self._origin.topic
-
-    def partition(self) -> int:
-        return self._origin.partition
-
-    def offset(self) -> int:
-        return self._origin.offset
-
-    def timestamp(self) -> tuple[int, int]:
-        return (1, self._origin.timestamp)
 
 
 class Record:
@@ -129,6 +86,12 @@ class Record:
         Malformed data raises `DecodeError`, which is unretriable. A registry outage is retriable.
         """
         return decode_for_handler(self.key if key else self.value, self.headers, key=key)
+
+    def replace(self, **changes: Any) -> "Record":
+        """A copy with other arguments, for middleware. Retries still carry the original."""
+        names = ("value", "key", "headers", "topic", "partition", "offset", "timestamp")
+        kept = {name: getattr(self, name) for name in (*names, "attempt", "group")}
+        return Record(**kept | changes)
 
     def __repr__(self) -> str:
         return f"<Record {self.topic}:{self.partition}:{self.offset} attempt {self.attempt}>"

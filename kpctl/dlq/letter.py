@@ -9,7 +9,7 @@ from kpctl.dlq.dialects import embedded
 from kpctl.dlq.dialects.model import Layout
 from kpctl.dlq.dialects.table import ARROYO, SPRING_CLOUD_STREAM
 from kpctl.headers import Header
-from kpctl.record import Message
+from kpctl.message import Message, read_headers
 
 if TYPE_CHECKING:
     from kpctl.dlq.dialects import Dialects
@@ -177,7 +177,7 @@ class DeadLetter:
 
     def _read(self) -> Layout:
         try:
-            headers = self._headers = self.message.headers() or ()
+            headers = self._headers = read_headers(self.message) or ()
         except (SystemError, UnicodeDecodeError):
             # The client is left with a half-built list, so it must never be asked again.
             headers, self._headers = (), None

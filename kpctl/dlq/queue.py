@@ -19,7 +19,7 @@ from kpctl.kafka.admin import Admin
 from kpctl.kafka.cluster import Cluster
 from kpctl.kafka.names import check_topic_name
 from kpctl.kafka.reading import Reader
-from kpctl.record import Message
+from kpctl.message import Message
 
 _FOLLOW_INTERVAL = 0.5
 

@@ -12,7 +12,7 @@ from pyroaring import BitMap64
 from kpctl.errors import ClusterError
 from kpctl.kafka.admin import Admin, Topic
 from kpctl.kafka.failures import cluster_error
-from kpctl.record import Message
+from kpctl.message import Message
 from kpctl.text import plural
 
 _BATCH = 250  # with their headers decoded, this many still fit the processor's cache

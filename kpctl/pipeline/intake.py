@@ -6,6 +6,7 @@ from typing import Any
 
 from kpctl.headers import REPLAY_FOR, Header, Origin, replay_audience
 from kpctl.kafka.client import Message
+from kpctl.message import StoredMessage, read_headers
 from kpctl.outcomes import DecodeError, Unretriable
 from kpctl.pipeline.envelope import read_retry
 from kpctl.pipeline.job import Failure, Job, Results
@@ -14,7 +15,6 @@ from kpctl.pipeline.policy import Kind, Verdict
 from kpctl.pipeline.retries import RetryHeap
 from kpctl.pipeline.scheduling import WorkQueue
 from kpctl.pipeline.settlement import Parked
-from kpctl.record import StoredMessage
 from kpctl.telemetry.logs import FailureLog
 from kpctl.units import now_ms
 
@@ -65,7 +65,7 @@ class Intake:
         for_others = set()
         for job in jobs:
             try:
-                headers = job._message.headers()
+                headers = read_headers(job._message)
             except SystemError:
                 self._mark_unreadable(job)
                 continue
@@ -83,7 +83,7 @@ class Intake:
         now, taken = now_ms(), 0
         for job in jobs:
             try:
-                headers = job.message.headers() or ()
+                headers = read_headers(job.message) or ()
             except SystemError:
                 self._mark_unreadable(job)
                 headers = ()

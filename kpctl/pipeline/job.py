@@ -5,8 +5,9 @@ from collections import deque
 from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, TypeVar
 
+from kpctl.message import Message
 from kpctl.pipeline.policy import Verdict
-from kpctl.record import Message, Record
+from kpctl.record import Record
 
 T = TypeVar("T")
 

@@ -8,13 +8,13 @@ from itertools import count
 from typing import Any
 
 from kpctl.headers import Origin, read_number
+from kpctl.message import StoredMessage
 from kpctl.pipeline.explanation import Explanation
 from kpctl.pipeline.job import Failure, Job
 from kpctl.pipeline.partition import Partition
 from kpctl.pipeline.policy import Policy
 from kpctl.pipeline.pubsub_subscription import Subscription
 from kpctl.pipeline.settlement import Settlement
-from kpctl.record import StoredMessage
 
 _REMEMBERED = 100_000
 _REFUSAL_BACKOFF = Policy()

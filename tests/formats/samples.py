@@ -9,7 +9,7 @@ from google.protobuf.descriptor_pb2 import FileDescriptorProto
 
 from kpctl.dlq.dialects import Dialects
 from kpctl.headers import Origin
-from kpctl.record import StoredMessage
+from kpctl.message import StoredMessage
 
 
 def _decoded(text):

@@ -1,12 +1,10 @@
 """Other frameworks' dead letters and registry formats, through the real commands."""
 
-import ctypes
-import sys
 
 import pytest
 
 from tests.formats.samples import CASES, avro_record
-from tests.support.plain import unique
+from tests.support.plain import not_utf8, unique
 
 
 @pytest.fixture
@@ -17,13 +15,6 @@ def origin(kafka):
 @pytest.fixture
 def dead(kafka):
     return kafka.create("dead", partitions=1)
-
-
-def not_utf8():
-    """The client takes only text as a header's name, so overwrite a fresh string's last byte."""
-    name = unique("name")
-    ctypes.memset(id(name) + sys.getsizeof(name) - 2, 0xFF, 1)
-    return name
 
 
 def contents(messages):

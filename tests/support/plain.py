@@ -1,5 +1,7 @@
 """Set up and inspect Kafka with the plain client, so that kpctl never checks itself."""
 
+import ctypes
+import sys
 import time
 import uuid
 
@@ -32,6 +34,13 @@ def wait_until(condition, timeout=60, what=None):
 
 def unique(prefix):
     return f"{prefix}-{uuid.uuid4().hex[:8]}"
+
+
+def not_utf8():
+    """The client takes only text as a header's name, so overwrite a fresh string's last byte."""
+    name = unique("name")
+    ctypes.memset(id(name) + sys.getsizeof(name) - 2, 0xFF, 1)
+    return name
 
 
 class PlainKafka:

@@ -11,7 +11,7 @@ from kpctl.dlq.dialects.custom import described
 from kpctl.dlq.dialects.model import Dialect, Layout, lay_out
 from kpctl.dlq.dialects.table import BUILT_IN, GO_KAFKA, NONE, TRENDYOL
 from kpctl.errors import UsageError
-from kpctl.record import Message
+from kpctl.message import Message
 from kpctl.suggest import did_you_mean
 
 _CACHED_LAYOUTS = 256

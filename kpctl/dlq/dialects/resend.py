@@ -8,7 +8,7 @@ from kpctl import headers as kp
 from kpctl.dlq.dialects import table
 from kpctl.dlq.letter import DeadLetter
 from kpctl.headers import Header
-from kpctl.record import Message
+from kpctl.message import Message, read_headers
 
 _UNREADABLE = "has a header whose name is not UTF-8, so its headers cannot be copied"
 _KP_V1_COUNT = re.compile(rb"\|[0-9]+\Z")
@@ -42,8 +42,8 @@ def resend_source(letter: DeadLetter, source: Message) -> Resend:
     if not _could_be_source(letter, source):
         return _lost(copy, "the record at its origin is a different one")
     try:
-        headers = source.headers() or ()
-    except (SystemError, UnicodeDecodeError):
+        headers = read_headers(source) or ()
+    except SystemError:
         return _lost(copy, f"its source record {_UNREADABLE}")
     owns = letter.layout.dialect.owns
     return copy._replace(headers=[h for h in headers if h[0] not in kp.OWN and not owns(h[0])])

@@ -9,7 +9,7 @@ from kpctl.errors import ClusterError
 from kpctl.kafka.admin import Admin, Topic
 from kpctl.kafka.names import is_topic_name
 from kpctl.kafka.reading import Reader
-from kpctl.record import Message
+from kpctl.message import Message
 
 SUFFIX = "-ledger"
 PARTITION = 0

@@ -9,7 +9,7 @@ from kpctl.dlq.replay.options import RETRY, ReplayOptions
 from kpctl.dlq.replay.routes import is_internal
 from kpctl.errors import ClusterError
 from kpctl.kafka.reading import Reader
-from kpctl.record import Message
+from kpctl.message import Message
 
 _GONE = "its source record is not to be found"
 
