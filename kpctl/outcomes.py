@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
-from kpctl.units import Duration, to_seconds
+from kpctl.units import Duration, format_duration, to_seconds
 
 if TYPE_CHECKING:
     from kpctl.record import Record
@@ -27,6 +27,13 @@ class Unretriable(Exception):
 
 class DecodeError(Unretriable, ValueError):
     """The record's bytes are not what the handler asked to read them as."""
+
+
+class HandlerTimeout(TimeoutError):
+    """The handler ran past its timeout. Retriable."""
+
+    def __init__(self, seconds: float, what: str = "the handler") -> None:
+        super().__init__(f"{what} did not finish within {format_duration(seconds)}")
 
 
 class Omit(Exception):

@@ -1,6 +1,7 @@
 """Turn functions into Typer commands, loading only the one that runs."""
 
 import dataclasses
+import errno
 import functools
 import inspect
 import os
@@ -12,7 +13,7 @@ from typing import Any, ClassVar
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from kpctl.errors import KpctlError
+from kpctl.errors import KpctlError, StoppedPartway
 from kpctl.text import printable
 
 
@@ -91,12 +92,22 @@ def as_command(function: Callable[..., None]) -> Callable[..., None]:
             print(f"kpctl: {printable(str(error))}", file=sys.stderr)
             raise typer.Exit(error.exit_code) from None
         except BrokenPipeError:
-            # The reader has all it wants, as with `| head`. Python would complain at exit.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            _abandon_stdout()  # the reader has all it wants, as with `| head`
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            _abandon_stdout()
+            print(f"kpctl: the output is incomplete: {error.strerror}", file=sys.stderr)
+            raise typer.Exit(StoppedPartway.exit_code) from None
 
     command.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
     command.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
     return command
+
+
+def _abandon_stdout() -> None:
+    """Python would otherwise try to flush it at exit, and complain."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _is_group(annotation: object) -> bool:

@@ -10,6 +10,7 @@ from kpctl.cli.common import Common, Output
 from kpctl.cli.completion import complete_topic
 from kpctl.cli.consume_options import EndOptions, FlowOptions, HandlerOptions, RetryOptions, given
 from kpctl.cli.telemetry import TelemetryOptions
+from kpctl.errors import ClusterError, UsageError
 
 if TYPE_CHECKING:
     from kpctl.pipeline.runner import Runner
@@ -59,11 +60,15 @@ def consume(
     consumer = make() if processes == 1 else Processes(make, processes)
     if config.bootstrap:
         get_logger().info("connecting", cluster=config.label)
+    has_counts = True
     try:
         with status_line(consumer.snapshot):
             consumer.run(**asdict(end))
+    except (ClusterError, UsageError):
+        has_counts = any(asdict(consumer.summary).values())  # zeros would look like an empty topic
+        raise
     finally:
-        if common.output is not Output.TABLE:
+        if has_counts and common.output is not Output.TABLE:
             print_json(asdict(consumer.summary), common.output)
 
 

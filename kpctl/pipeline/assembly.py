@@ -27,7 +27,12 @@ from kpctl.telemetry.snapshot import Counts
 from kpctl.telemetry.telemetry import Instruments
 from kpctl.units import to_seconds
 
-_PREFETCH = {"queued.max.messages.kbytes": 32_768, "queued.min.messages": 50_000}
+_DEFAULTS = {
+    "queued.max.messages.kbytes": 32_768,
+    "queued.min.messages": 50_000,
+    # The broker's default can give one member every main partition and another every retry one.
+    "group.remote.assignor": "range",
+}
 
 
 @contextmanager
@@ -61,7 +66,7 @@ def assemble(
             "enable.partition.eof": True,  # how a commit moves over a last transaction marker
             "on_commit": committer.report,
         }
-        consumer = stack.enter_context(closing(cluster.consumer(defaults=_PREFETCH, fixed=fixed)))
+        consumer = stack.enter_context(closing(cluster.consumer(defaults=_DEFAULTS, fixed=fixed)))
 
         commit_interval = to_seconds(options.commit_interval)
         pacing = Pacing(gate, commit_each=not commit_interval, once=until.once)

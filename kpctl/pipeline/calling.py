@@ -1,7 +1,6 @@
 """Wrap a route's handler in its timeout and middleware."""
 
 from contextlib import ExitStack
-from inspect import isasyncgenfunction, isgeneratorfunction
 from typing import Any
 
 from kpctl.errors import UsageError
@@ -17,11 +16,7 @@ def wrap_handler(route: Route, cleanup: ExitStack) -> Handler:
     """`cleanup` ends the children and threads that calls leave behind."""
     handler = route.handler
     timeout = None if route.handler_timeout is None else to_seconds(route.handler_timeout)
-    if isgeneratorfunction(handler) or isasyncgenfunction(handler):
-        raise UsageError("the handler has a `yield`, so calling it would not run its body")
     if isinstance(handler, Command):
-        if route.batch_size:
-            raise UsageError("--exec runs a command for each record, so it takes no --batch-size")
         handler = cleanup.enter_context(handler.running(timeout))
     elif timeout and is_async(handler):
         handler = cancel_after(timeout, handler)

@@ -4,6 +4,7 @@ import base64
 import os
 import signal
 import subprocess
+import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
@@ -11,8 +12,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from kpctl.errors import UsageError
-from kpctl.outcomes import Fatal, Omit, Unretriable
-from kpctl.pipeline.timeouts import HandlerTimeout
+from kpctl.outcomes import Fatal, HandlerTimeout, Omit, Unretriable
 from kpctl.record import Record
 
 STDERR_TAIL = 1500
@@ -131,6 +131,11 @@ def _variables(record: Record) -> dict[bytes, bytes]:
         variables[b"KPCTL_KEY_B64"] = base64.b64encode(key)
         if b"\0" not in key:
             variables[b"KPCTL_KEY"] = key
+    # Without OpenTelemetry loaded there is no trace, and loading it is slow.
+    if "opentelemetry.trace" in sys.modules:
+        from kpctl.telemetry.propagation import trace_to_headers
+
+        variables |= {name.upper().encode(): value for name, value in trace_to_headers() if value}
     return variables
 
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from inspect import isasyncgenfunction, isgeneratorfunction
 from typing import Any, Literal
 
 from kpctl.errors import UsageError
 from kpctl.headers import DEFAULT_DEADLETTER_TOPIC, DEFAULT_RETRY_TOPIC
+from kpctl.pipeline.command import Command
 from kpctl.pipeline.policy import Policy
 from kpctl.units import Duration, to_seconds
 
@@ -42,6 +44,10 @@ class Route:
             raise UsageError("no topic: give -t TOPIC")
         if not callable(self.handler):
             raise UsageError("no handler: give --handler module:function or --exec COMMAND")
+        if isgeneratorfunction(self.handler) or isasyncgenfunction(self.handler):
+            raise UsageError("the handler has a `yield`, so calling it would not run its body")
+        if isinstance(self.handler, Command) and self.batch_size:
+            raise UsageError("--exec runs a command for each record, so it takes no --batch-size")
         if not 1 <= self.concurrency <= MOST_WORKERS:
             raise UsageError(f"concurrency must be between 1 and {MOST_WORKERS:,}")
         if self.order not in ("key", "partition", "none"):

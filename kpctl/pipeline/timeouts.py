@@ -8,20 +8,13 @@ from contextvars import copy_context
 from queue import SimpleQueue
 from typing import Any
 
+from kpctl.outcomes import HandlerTimeout
 from kpctl.pipeline.route import Handler
 from kpctl.pipeline.scheduling import LaneOf
 from kpctl.record import Record
 from kpctl.sends import pending_sends
-from kpctl.units import format_duration
 
 MOST_ABANDONED = 64
-
-
-class HandlerTimeout(TimeoutError):
-    """The handler ran past its timeout. Retriable."""
-
-    def __init__(self, seconds: float, what: str = "the handler") -> None:
-        super().__init__(f"{what} did not finish within {format_duration(seconds)}")
 
 
 def cancel_after(seconds: float, handler: Handler) -> Handler:
