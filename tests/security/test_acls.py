@@ -6,8 +6,11 @@ from types import SimpleNamespace
 
 import pytest
 
+from kpctl import Cluster
 from kpctl.config.resolve import Config
 from kpctl.dlq.ledger.topic import SETTINGS as LEDGER_SETTINGS
+from kpctl.dlq.ledger.writer import LedgerWriter
+from kpctl.dlq.queue import DeadLetterQueue
 from kpctl.doctor.diagnosis import diagnose
 from tests.support.broker import free_port
 from tests.support.plain import unique
@@ -40,7 +43,10 @@ def names(secure):
 def letters(secure, names):
     origin = {"kp-origin-topic": names.topic, "kp-origin-partition": "0", "kp-error-type": "Oops"}
     secure.plain.send(names.deadletter, [{"value": b"%d" % n, "headers": origin} for n in range(3)])
-    return names.deadletter
+    # An empty ledger takes no reading, so a run that changes nothing gives it some entries.
+    queue = DeadLetterQueue(Cluster(secure.address(), timeout=30), names.deadletter)
+    with queue, LedgerWriter(queue.reader, queue.topic, "discard"):
+        return names.deadletter
 
 
 def prove(secure, cli, permissions, *command, feeding=None):
