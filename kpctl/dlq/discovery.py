@@ -2,9 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import compress
+from threading import Event
 
 from kpctl.dlq.dialects import Dialects
 from kpctl.dlq.ledger.reading import SUFFIX, ledger_name, read_ledger
@@ -48,33 +50,42 @@ def is_named_like_one(name: str) -> bool:
 
 
 def find_queues(
-    admin: Admin, dialects: Dialects | None = None, *, probe: bool = False
+    admin: Admin,
+    dialects: Dialects | None = None,
+    *,
+    probe: bool = False,
+    listed: Callable[[list[Found]], None] | None = None,
+    stop: Event | None = None,
 ) -> list[Found]:
-    """Those with a telling name or a ledger. `probe` also looks at every other topic's headers."""
+    """Those with a telling name or a ledger. `probe` also looks at every other topic's headers.
+
+    `listed` is given the former at once, and their counts are then filled in, until `stop`.
+    """
     topics = admin.topics()
     dialects = dialects or Dialects()
+    names = [name for name in sorted(topics) if not _is_bookkeeping(name, topics)]
+    certain = {name for name in names if is_named_like_one(name) or ledger_name(name) in topics}
+    candidates = [
+        Found(name, topics[name])
+        for name in names
+        if name in certain or (probe and not _RETRY_TOPIC.search(name))
+    ]
+    if listed:
+        listed([found for found in candidates if found.topic in certain])
 
-    def is_certain(name: str) -> bool:
-        return is_named_like_one(name) or ledger_name(name) in topics
-
-    def look(name: str) -> Found | None:
-        found = Found(name, topics[name])
+    def is_queue(found: Found) -> bool:
+        is_certain = found.topic in certain
         try:
-            _count(found, reader, dialects.on_topic(name, lambda: topics), is_certain(name))
+            if not (stop and stop.is_set()):
+                _count(found, reader, dialects.on_topic(found.topic, lambda: topics), is_certain)
         except MissingTopic:
-            return None
+            return False
         except Denied as error:
             found.problem = str(error)
-        return found if is_certain(name) or found.dialect else None
+        return is_certain or found.dialect is not None
 
-    names = [
-        name
-        for name in sorted(topics)
-        if not _is_bookkeeping(name, topics)
-        and (is_certain(name) or (probe and not _RETRY_TOPIC.search(name)))
-    ]
     with Reader(admin) as reader, ThreadPoolExecutor(_THREADS) as pool:
-        return [found for found in pool.map(look, names) if found]
+        return list(compress(candidates, pool.map(is_queue, candidates)))
 
 
 def _is_bookkeeping(name: str, topics: Collection[str]) -> bool:

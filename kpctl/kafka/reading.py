@@ -3,7 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Generator, Iterable, Mapping
-from threading import Event
+from threading import Event, Lock
 from typing import Any, Self
 
 from confluent_kafka import Consumer, KafkaError, TopicPartition
@@ -17,11 +17,13 @@ from kpctl.text import plural
 
 _BATCH = 250  # with their headers decoded, this many still fit the processor's cache
 _POLL = 0.05
+_MOST_IDLE = 8
 _SEEK_BYTES = 8_000_000
 """A seek costs a round trip and the prefetched records, so smaller gaps are read through."""
 
-# The client's own limits count values only, and a dead letter's bulk is in compressed headers.
-_BOUNDED = {
+_DEFAULTS = {
+    "reconnect.backoff.ms": 20,  # a new client waits half of this between its first connections
+    # The client's own limits count values only, and a dead letter's bulk is in compressed headers.
     "queued.min.messages": 10_000,
     "queued.max.messages.kbytes": 32_768,
     "fetch.max.bytes": 2_000_000,
@@ -38,12 +40,16 @@ class Incomplete(ClusterError):
 
 
 class Reader:
-    """Keeps idle consumers for reuse. Readings may overlap, on any threads."""
+    """Keeps a few idle consumers for reuse. Readings may overlap, on any threads.
+
+    A consumer serves one topic: it would take up to a second to look up another.
+    """
 
     def __init__(self, admin: Admin) -> None:
         self.admin = admin
-        self._closed = False
-        self._idle: deque[Consumer] = deque()
+        self._lock = Lock()
+        self._most_idle = _MOST_IDLE
+        self._idle: list[tuple[Topic, Consumer]] = []
 
     def __enter__(self) -> Self:
         return self
@@ -52,9 +58,8 @@ class Reader:
         self.close()
 
     def close(self) -> None:
-        self._closed = True
-        while self._idle:
-            self._idle.pop().close()
+        self._most_idle = 0
+        self._close_surplus()
 
     def read(
         self,
@@ -71,17 +76,24 @@ class Reader:
         """
         return Reading(self, topic, wanted, ordered, stop or Event())
 
-    def _borrow(self) -> Consumer:
-        try:
-            return self._idle.pop()
-        except IndexError:
-            return self.admin.cluster.reader(defaults=_BOUNDED, fixed=_FIXED)
+    def _borrow(self, topic: Topic) -> Consumer:
+        with self._lock:
+            for index, (served, _) in enumerate(self._idle):
+                if served == topic:
+                    return self._idle.pop(index)[1]
+        return self.admin.cluster.reader(defaults=_DEFAULTS, fixed=_FIXED)
 
-    def _give_back(self, consumer: Consumer) -> None:
+    def _give_back(self, topic: Topic, consumer: Consumer) -> None:
         consumer.unassign()
-        self._idle.append(consumer)
-        if self._closed:
-            self.close()
+        with self._lock:
+            self._idle.insert(0, (topic, consumer))
+        self._close_surplus()
+
+    def _close_surplus(self) -> None:
+        with self._lock:
+            self._idle, surplus = self._idle[: self._most_idle], self._idle[self._most_idle :]
+        for _, consumer in surplus:
+            consumer.close()
 
 
 class Reading:
@@ -127,11 +139,11 @@ class Reading:
 
     def __iter__(self) -> Generator[list[Message], None, None]:
         if self._unread:
-            self._consumer = self._reader._borrow()
+            self._consumer = self._reader._borrow(self._topic)
             try:
                 yield from self._batches()
             finally:
-                self._reader._give_back(self._consumer)
+                self._reader._give_back(self._topic, self._consumer)
             if self._stop.is_set():
                 return
             if self._unread:

@@ -96,9 +96,9 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(path, ending):
     ("line", "complaint"),
     [
         (LINE[:-9], "is not JSON"),
-        ("\udcff", "is not JSON"),
-        ("[" * 100_000 + "]" * 100_000, "depth"),
-        ("[]", "not a JSON object"),
+        (LINE.replace("dlq", "\udcff"), "is not JSON"),
+        ('{"a":' + "[" * 100_000 + "]" * 100_000 + "}", "depth"),
+        ("[", "not a JSON object"),
         ('{"key":"k","value":1}', "has no key_b64"),
         (LINE.replace("aw==", "a w=="), "key_b64 that is neither"),
         (LINE.replace('["b",null]', '"b"'), "header"),

@@ -9,7 +9,7 @@ from kpctl.cli.dlq.options import DialectName, Selectors, TopicName, open_queue
 from kpctl.cli.output import note, print_json
 from kpctl.cli.progress import progress
 from kpctl.errors import PROBLEM_FOUND, KpctlError
-from kpctl.text import plural
+from kpctl.text import plural, printable
 from kpctl.units import to_seconds
 
 
@@ -38,7 +38,7 @@ def check(
         with open_queue(common, topic, dialect) as queue, progress("Reading") as report:
             verdict = check_queue(queue, selection, max_open=max_open, max_age=age, progress=report)
     except KpctlError as error:
-        print_json(Verdict(topic, error=str(error)).as_json(), common.output)
+        print_json(Verdict(printable(topic), error=printable(str(error))).as_json(), common.output)
         raise
     print_json(verdict.as_json(), common.output)
     for line in verdict.notes:

@@ -54,6 +54,9 @@ def _print_summary(topic: str, summary: "Summary", top: int) -> None:
     from kpctl.dlq.shape import error_line
     from kpctl.dlq.times import format_age
 
+    def age(millis: int | None) -> str:
+        return format_age(millis).removesuffix(" ago")
+
     tally, groups = summary.tally, summary.tally.groups()
     if summary.states:
         counts = ", ".join(f"{count:,} {state}" for state, count in summary.states.items())
@@ -63,14 +66,14 @@ def _print_summary(topic: str, summary: "Summary", top: int) -> None:
     columns = (
         Column(summary.by.upper(), shrinks=summary.by != By.CAUSE),
         Column("COUNT", right=True),
-        Column("FIRST", right=True),
-        Column("LAST", right=True),
-        Column("ARRIVALS", optional=True),
+        Column("OLDEST", right=True),
+        Column("NEWEST", right=True),
+        Column("ARRIVALS"),
         Column("ERROR" if summary.by == By.CAUSE else "FIRST ERROR", shrinks=True),
     )
     rows = [
         (
-            *(group.id, group.count, format_age(group.first), format_age(group.last)),
+            *(group.id, group.count, age(group.first), age(group.last)),
             *(tally.sparkline(group), error_line(group.type, group.message) or None),
         )
         for group in groups[:top]

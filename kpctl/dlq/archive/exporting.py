@@ -17,7 +17,7 @@ from kpctl.dlq.queue import DeadLetterQueue
 from kpctl.dlq.scan import Progress, Scan
 from kpctl.dlq.selection import Selection
 from kpctl.errors import Refused, StoppedPartway, UsageError
-from kpctl.text import plural
+from kpctl.text import plural, printable
 
 
 @dataclass
@@ -32,7 +32,11 @@ class Exported:
         return [f"Exported {plural(self.count, 'dead letter')} to {self.path}"]
 
     def as_json(self) -> dict[str, Any]:
-        return {"complete": self.problem is None, "exported": self.count, "file": str(self.path)}
+        return {
+            "complete": self.problem is None,
+            "exported": self.count,
+            "file": printable(str(self.path)),
+        }
 
 
 def export_letters(

@@ -61,12 +61,12 @@ def encode_line(letter: DeadLetter, decoder: Decoder, topic: Topic) -> bytes:
 
 def decode_line(line: str) -> Archived:
     """Raises `Malformed`."""
+    if not line.lstrip().startswith("{"):
+        raise Malformed("is not a JSON object: an export has one on each line")
     try:
         fields = orjson.loads(line)
     except orjson.JSONDecodeError as error:
         raise Malformed(f"is not JSON: {error.msg}, at column {error.pos + 1}") from None
-    if not isinstance(fields, dict):
-        raise Malformed("is not a JSON object: an export has one on each line")
     if (version := _optional(fields, "format", int)) not in (None, FORMAT):
         raise Malformed(f"is in export format {version}: use a later kpctl")
     for name in _EXACT:
