@@ -60,7 +60,7 @@ class Processes(Runner):
 
     def snapshot(self) -> Snapshot:
         with self._lock:
-            members = [report.snapshot for report in self._reports().values()]
+            members = [report.snapshot for report in self._reports()]
             topics = {
                 name: merge_topics([past, *(member.topics[name] for member in members)])
                 for name, past in self._past_topics.items()
@@ -167,15 +167,15 @@ class Processes(Runner):
         for seat in self._seats:
             seat.order(method)
 
-    def _reports(self) -> dict[int, Report]:
-        return {seat.number: report for seat in self._seats if (report := seat.report)}
+    def _reports(self) -> list[Report]:
+        return [report for seat in self._seats if (report := seat.report)]
 
     def _timings(self) -> Timings:
         total = Timings()
         with self._lock:
-            for part in (self._past_timings, *(r.timings for r in self._reports().values())):
+            for part in (self._past_timings, *(r.timings for r in self._reports())):
                 total.add(part)
         return total
 
     def _metrics(self) -> "Sequence[Metric]":
-        return side_by_side({number: report.metrics for number, report in self._reports().items()})
+        return side_by_side({seat.number: seat.metrics for seat in self._seats})

@@ -10,13 +10,13 @@ from collections import defaultdict
 from collections.abc import Callable
 from itertools import islice
 from typing import Any
+from urllib.parse import quote
 
 from kpctl.errors import ClusterError, Denied, MissingTopic, StoppedPartway, missing_extra
 from kpctl.text import plural
 
 try:
     import grpc
-    from google.api_core.gapic_v1.routing_header import to_grpc_metadata
     from google.auth.exceptions import GoogleAuthError
     from google.cloud.pubsub_v1 import SubscriberClient, types
     from google.pubsub_v1.services.subscriber.transports import SubscriberGrpcTransport
@@ -164,7 +164,7 @@ class Subscription:
                 self._sent.append((self._start(method, request, _RENEW_EVERY), seconds, chunk))
 
     def _start(self, method: str, request: object, timeout: float) -> Any:
-        routing = [to_grpc_metadata({"subscription": self.path})]
+        routing = [("x-goog-request-params", f"subscription={quote(self.path)}")]
         call = getattr(self._client.transport, method).future(request, timeout, routing)
         call.add_done_callback(lambda _: self.wake())
         return call

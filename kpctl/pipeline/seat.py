@@ -3,14 +3,18 @@
 import multiprocessing
 import signal
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
+from typing import TYPE_CHECKING
 
 from kpctl.pipeline.member import Ending, Report, run_member
 from kpctl.pipeline.runner import Runner
+
+if TYPE_CHECKING:
+    from prometheus_client import Metric
 
 # A fork would copy the Kafka client's locks without its threads.
 _CONTEXT = multiprocessing.get_context("spawn")
@@ -23,6 +27,8 @@ class Seat:
     process: BaseProcess | None = None
     pipe: Connection | None = None
     report: Report | None = None
+    metrics: "Sequence[Metric]" = ()
+    """The handler's own. They outlive the member, to be in the last push."""
     ending: Ending | None = None
     started: float = 0
     crashes: int = 0
@@ -74,7 +80,7 @@ class Seat:
         try:
             while self.pipe and self.pipe.poll():
                 if isinstance(said := self.pipe.recv(), Report):
-                    self.report = said
+                    self.report, self.metrics = said, said.metrics
                 else:
                     self.ending = said
                     self._hang_up()

@@ -61,6 +61,6 @@ def _exporter(name: str) -> "SpanExporter":
         module = import_module(f"opentelemetry.exporter.otlp.proto.{transport}.trace_exporter")
     except ImportError:
         package = f"opentelemetry-exporter-otlp-proto-{transport}"
-        raise UsageError(f"tracing over {transport} needs: pip install {package}") from None
+        raise UsageError(f"tracing needs {package}: install it, or give --no-tracing") from None
     exporter: SpanExporter = module.OTLPSpanExporter()
     return exporter
