@@ -16,7 +16,7 @@ from confluent_kafka import (
 )
 from confluent_kafka.admin import ConfigResource, NewTopic, OffsetSpec, ResourceType
 
-from kpctl.errors import ClusterError, Denied, MissingTopic, UsageError
+from kpctl.errors import ClusterError, MissingTopic, UsageError
 from kpctl.kafka.cluster import Cluster
 from kpctl.kafka.connection import connect
 from kpctl.kafka.failures import FINAL, MISSING, cluster_error
@@ -33,6 +33,12 @@ class Topic:
     partitions: int
     id: str | None
     """Changes when the topic is recreated. None where the broker gives none."""
+    cluster_id: str | None = None
+
+    @property
+    def identity(self) -> str:
+        """Tells a recreated topic from its namesake, and both from a mirror's copy."""
+        return f"{self.id or ''}@{self.cluster_id or ''}"
 
 
 class Admin:
@@ -44,6 +50,7 @@ class Admin:
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
         self.client, metadata = connect(cluster)
+        self._cluster_id = metadata.cluster_id
         # Without a controller, the calls that need one hang until they time out.
         self.has_controller = metadata.controller_id in metadata.brokers
 
@@ -163,8 +170,8 @@ class Admin:
             return Topic(name, len(found.partitions), None)
         ask = partial(self.client.describe_topics, TopicCollection([name]))
         found = self.insist(ask, doing)[name]
-        topic_id = str(found.topic_id)
-        return Topic(name, len(found.partitions), None if topic_id == _NO_TOPIC_ID else topic_id)
+        topic_id = None if str(found.topic_id) == _NO_TOPIC_ID else str(found.topic_id)
+        return Topic(name, len(found.partitions), topic_id, self._cluster_id)
 
     def _metadata(self, topic: str | None) -> dict[str, Any]:
         try:

@@ -19,11 +19,16 @@ _MOST_GROUPS = 5000  # Kafka can only be asked group by group
 
 def committed_offsets(admin: Admin, group: str, topic: Topic) -> dict[int, int]:
     """The group's position in each partition where it has one. Raises `ClusterError`."""
+    return {at.partition: at.offset for at in read_commits(admin, group, topic)}
+
+
+def read_commits(admin: Admin, group: str, topic: Topic) -> list[TopicPartition]:
+    """The same, with each commit's metadata."""
     partitions = [TopicPartition(topic.name, number) for number in range(topic.partitions)]
     request = [ConsumerGroupTopicPartitions(group, partitions)]
     ask = partial(admin.client.list_consumer_group_offsets, request)
     found = admin.insist(ask, f"read the offsets of group {group}")[group]
-    return {at.partition: at.offset for at in found.topic_partitions if at.offset >= 0}
+    return [at for at in found.topic_partitions if at.offset >= 0]
 
 
 @dataclass(frozen=True)

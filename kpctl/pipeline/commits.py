@@ -89,8 +89,9 @@ class Committer:
         states = {}
         for partition in partitions:
             if (position := partition.tracker.position) is not None:
-                finished = partition.tracker.finished_beyond() if self._notes_fit else []
-                states[partition] = position, write_note(partition.topic.id, position, finished)
+                finished = partition.tracker.finished_beyond()
+                note = write_note(partition.topic.identity, position, finished)
+                states[partition] = position, note if self._notes_fit else ""
         return states
 
 

@@ -12,7 +12,6 @@ from kpctl.pipeline.gate import Gate
 from kpctl.pipeline.intake import Intake
 from kpctl.pipeline.lookout import Lookout
 from kpctl.pipeline.membership import Membership
-from kpctl.pipeline.offsets import OffsetTracker
 from kpctl.pipeline.options import Until
 from kpctl.pipeline.pacing import Pacing
 from kpctl.pipeline.settlement import Settlement
@@ -117,10 +116,6 @@ class Engine:
         self.fetcher.closed = True
         partitions = self.membership.partitions
         self.wind_down(list(partitions.values()), True, self._keep_polling)
-        for partition in partitions.values():
-            if partition.topic.name == self.lookout.recreated:
-                # Offsets of the old topic may have been committed against the new one.
-                partition.tracker = OffsetTracker(0)
         if error := self.membership.release(list(partitions.values())):
             return StoppedPartway(f"the last commit failed, so records will repeat: {error.str()}")
         return None

@@ -5,7 +5,8 @@ import time
 
 from kpctl.errors import ClusterError, Denied, KpctlError, MissingTopic, StoppedPartway
 from kpctl.kafka.admin import Admin, Topic
-from kpctl.kafka.groups import committed_offsets
+from kpctl.kafka.groups import read_commits
+from kpctl.pipeline.note import is_from_predecessor
 from kpctl.pipeline.topology import Topology
 
 TOPIC_CHECK_INTERVAL = 5.0
@@ -19,7 +20,6 @@ class Lookout:
         self.drained = False
         self.problem: str | None = None
         self.stopper: KpctlError | None = None
-        self.recreated: str | None = None
         self._admin, self._group, self._topology = admin, group, topology
         self._topics = {name: topology.topics[name] for name in topology.consumed}
         self._targets = (
@@ -71,7 +71,6 @@ class Lookout:
             if found is None:
                 self.stopper = MissingTopic(f"topic {name} was deleted while it was consumed")
             elif found.id != known.id:
-                self.recreated = name
                 self.stopper = StoppedPartway(
                     f"topic {name} was deleted and made again: start again to read the new one"
                 )
@@ -85,13 +84,17 @@ class Lookout:
             time.sleep(0.1)
         return found
 
+    def _committed(self, topic: Topic) -> dict[int, int]:
+        return {
+            commit.partition: commit.offset
+            for commit in read_commits(self._admin, self._group, topic)
+            if not is_from_predecessor(commit.metadata, topic.identity, commit.offset)
+        }
+
     def _is_drained(self, targets: dict[str, dict[int, int]]) -> bool:
         # A forward is acknowledged before its source is committed. So the retry topics' ends,
         # read after every commit, include all that those commits passed.
-        commits = {
-            name: committed_offsets(self._admin, self._group, topic)
-            for name, topic in self._topics.items()
-        }
+        commits = {name: self._committed(topic) for name, topic in self._topics.items()}
         for name, topic in self._topics.items():
             ends = targets.get(name) or self._admin.offsets(topic, "end")
             if behind := [p for p, end in ends.items() if commits[name].get(p, 0) < end]:

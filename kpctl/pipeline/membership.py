@@ -7,7 +7,7 @@ from kpctl.kafka.client import Consumer, KafkaError, KafkaException, TopicPartit
 from kpctl.kafka.failures import cluster_error
 from kpctl.pipeline.breadcrumbs import feed_code
 from kpctl.pipeline.commits import Committer
-from kpctl.pipeline.note import read_note
+from kpctl.pipeline.note import is_from_predecessor, read_note
 from kpctl.pipeline.offsets import OffsetTracker
 from kpctl.pipeline.partition import Partition, Place
 from kpctl.pipeline.topology import Topology
@@ -87,21 +87,25 @@ class Membership:
             get_logger().warning("finished records may repeat", error=error.args[0].str())
 
     def _resume_from(self, commits: list[TopicPartition]) -> None:
-        begun_at_end = []
+        moved = []
         for commit in commits:
             partition = self.partitions[commit.topic, commit.partition]
             topic = partition.topic
             if commit.error:
                 raise KafkaException(commit.error)
-            if commit.offset >= 0:
-                finished = read_note(commit.metadata, topic.id, commit.offset)
+            if is_from_predecessor(commit.metadata, topic.identity, commit.offset):
+                get_logger().warning("the topic was made again", partitions=_names([partition]))
+                partition.tracker = OffsetTracker(0)
+                moved.append(partition)
+            elif commit.offset >= 0:
+                finished = read_note(commit.metadata, topic.identity, commit.offset)
                 partition.tracker = OffsetTracker(commit.offset, finished)
             elif topic.name in self._from_latest and partition.number < topic.partitions:
                 _, end = self._consumer.get_watermark_offsets(commit, self._timeout)
                 partition.tracker = OffsetTracker(end)
-                begun_at_end.append(partition)
-        if error := self._committer.commit_now(self._consumer, begun_at_end, self._timeout):
-            raise KafkaException(error)
+                moved.append(partition)
+        if error := self._committer.commit_now(self._consumer, moved, self._timeout):
+            raise cluster_error(error, "commit where to begin")
 
     def _revoked(self, places: list[TopicPartition]) -> None:
         if partitions := self._find(places):

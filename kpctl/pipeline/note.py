@@ -1,4 +1,4 @@
-"""Commit metadata, format 1: the offsets that are finished beyond the committed one."""
+"""Commit metadata, format 1: whose offset this is, and which are finished beyond it."""
 
 import base64
 import re
@@ -13,21 +13,21 @@ _LENGTHS = re.compile(rb"[0-9]{1,18}(?:,[0-9]{1,18})*+")
 _LONGEST_TEXT = 1 << 20
 
 
-def write_note(topic_id: str | None, base: int, finished: Sequence[Span]) -> str:
+def write_note(identity: str, base: int, finished: Sequence[Span]) -> str:
     """Leaves out the highest spans until the note fits. Their records may then repeat."""
     while finished:
         edges = chain([base], chain.from_iterable(finished))
         lengths = ",".join(str(high - low) for low, high in pairwise(edges))
-        note = _prefix(topic_id, base) + base64.b85encode(zlib.compress(lengths.encode())).decode()
+        note = _prefix(identity, base) + base64.b85encode(zlib.compress(lengths.encode())).decode()
         if len(note) <= LONGEST_NOTE and len(lengths) <= _LONGEST_TEXT:
             return note
         finished = finished[: len(finished) * 3 // 4]
-    return ""
+    return _prefix(identity, base)
 
 
-def read_note(note: str | None, topic_id: str | None, base: int) -> list[Span]:
+def read_note(note: str | None, identity: str, base: int) -> list[Span]:
     """Nothing, unless kpctl wrote the note for this very topic and offset."""
-    prefix = _prefix(topic_id, base)
+    prefix = _prefix(identity, base)
     if not note or not note.startswith(prefix):
         return []
     inflater = zlib.decompressobj()
@@ -41,5 +41,16 @@ def read_note(note: str | None, topic_id: str | None, base: int) -> list[Span]:
     return list(zip(edges[1::2], edges[2::2], strict=False))
 
 
-def _prefix(topic_id: str | None, base: int) -> str:
-    return f"kp1:{topic_id or ''}:{base}:"
+def is_from_predecessor(note: str | None, identity: str, base: int) -> bool:
+    """Whether the offset counts the records of a deleted topic that had this one's name.
+
+    Kafka commits by name, so a consumer that has yet to notice can commit against the new topic.
+    """
+    topic_id, _, cluster_id = identity.partition("@")
+    pattern = rf"kp1:([^@:]+)@{re.escape(cluster_id)}:{base}:"
+    written = re.match(pattern, note or "")
+    return bool(topic_id and written and written[1] != topic_id)
+
+
+def _prefix(identity: str, base: int) -> str:
+    return f"kp1:{identity}:{base}:"

@@ -3,7 +3,7 @@ import random
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kpctl.pipeline.note import LONGEST_NOTE, read_note, write_note
+from kpctl.pipeline.note import LONGEST_NOTE, is_from_predecessor, read_note, write_note
 from kpctl.pipeline.offsets import OffsetTracker
 
 
@@ -62,6 +62,14 @@ def test_a_note_is_ignored_on_another_topic_offset_or_version():
     assert read_note(note, "other", 40) == []
     assert read_note(note, "abc", 4) == []
     assert read_note(note.replace("kp1", "kp2"), "abc", 40) == []
+
+
+def test_only_a_note_from_the_same_cluster_shows_that_a_topic_was_recreated():
+    note = write_note("old@here", 40, [])
+    assert note == "kp1:old@here:40:"
+    assert is_from_predecessor(note, "new@here", 40)
+    for identity, base in [("old@here", 40), ("new@mirror", 40), ("new@here", 4), ("@here", 40)]:
+        assert not is_from_predecessor(note, identity, base)
 
 
 def test_a_note_that_would_not_fit_leaves_out_the_highest_offsets():
