@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test check lint broker completions
+.PHONY: demo test check lint broker bench completions
 
 demo: $(INSTALLED)
 	$(BIN)/kpctl demo
@@ -21,6 +21,9 @@ lint: $(INSTALLED)
 broker: $(INSTALLED)
 	$(BIN)/python -m tests.support.broker
 
+bench: $(INSTALLED) build/peers/.installed build/quix/.installed
+	$(BIN)/python -m benchmarks $(ARGS)
+
 completions: $(INSTALLED)
 	$(BIN)/kpctl completion bash > completions/kpctl.bash
 	$(BIN)/kpctl completion zsh > completions/_kpctl
@@ -29,4 +32,11 @@ completions: $(INSTALLED)
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@
+
+build/peers/.installed: benchmarks/requirements.txt
+build/quix/.installed: benchmarks/requirements-quix.txt
+build/peers/.installed build/quix/.installed:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --requirement $^
 	touch $@
