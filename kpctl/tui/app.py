@@ -1,5 +1,6 @@
 """The application: themes, the command palette, and the way between screens."""
 
+import os
 import traceback
 from collections.abc import Iterable
 from functools import partial
@@ -53,6 +54,8 @@ class Browser(App[None]):
         self.theme = first_theme()
 
     def on_mount(self) -> None:
+        if not self.is_headless:
+            self.set_interval(1, self._check_terminal)
         if isinstance(self._start, Session):
             self.push_screen(CausesScreen(self._start))
         else:
@@ -71,7 +74,7 @@ class Browser(App[None]):
 
     def show_topics(self) -> None:
         if len(self.screen_stack) > 2:
-            self.pop_screen()
+            self.screen.dismiss()
         else:
             self.tell("q quits. The command palette (:) can open another topic.")
 
@@ -105,6 +108,11 @@ class Browser(App[None]):
         yield SystemCommand("Theme", "Choose among all the themes", self.action_change_theme)
         yield SystemCommand("Keys", "What each key does", self.action_help)
         yield SystemCommand("Quit", "Leave kpctl", self.action_quit)
+
+    def _check_terminal(self) -> None:
+        # Where no SIGHUP arrives, as under nohup, Textual would read the closed terminal for ever.
+        if not os.isatty(0):
+            self.exit()
 
     def _switch_theme(self) -> None:
         self.theme = (LIGHT if self.current_theme.dark else DARK).name

@@ -36,10 +36,9 @@ def value(queue: DeadLetterQueue, letter: DeadLetter) -> Iterator[Line]:
     if decoded.kind == "base64":
         yield from _hex(letter.payload)
     elif decoded.is_json:
-        # Laying out is slow for megabytes, and only the start is shown.
-        start = decoded._replace(text=decoded.text[:MOST_CHARACTERS]).pretty
-        yield from _cut_note(len(decoded.text), MOST_CHARACTERS, "character")
-        for line in start.split("\n"):
+        text = decoded.pretty
+        yield from _cut_note(len(text), MOST_CHARACTERS, "character")
+        for line in _lines(text):
             yield [(m[0], _JSON_TONES.get(m.lastgroup, "muted")) for m in _JSON.finditer(line)]
     elif decoded.text:
         yield from _text(decoded.text)

@@ -37,8 +37,10 @@ async def test_brackets_and_escape_codes_are_shown_literally_everywhere(outage):
         await user.see("--grep '[/x][b'", "1 open")
         await user.press("a", "c")
         await user.see("Copied:")
-        await user.press("r")
-        await user.see("Replay all", f"roup {SHOWN}")
+        await user.press("x")
+        await user.see("Export all")
+        await user.fill("out", "[/x][b")
+        await user.see("/[/x][b, byte for byte")
         assert "\x1b" not in user.screen
         await user.press("escape")
         await user.filter("--since [/x][b")
@@ -55,7 +57,7 @@ async def test_wide_binary_null_and_empty_records_look_different_and_keep_the_co
             await user.see(expected)
             assert {cell_len(line) for line in user.lines} == {80}
             await user.press("j")
-        rows = [line for line in user.lines if " open  " in line and "replayed" not in line]
+        rows = [line for line in user.lines if line[2:4] == "0:"]
         assert len(rows) == 5
         assert len({cell_len(row[: row.index(" open ")]) for row in rows}) == 1
 
@@ -67,7 +69,7 @@ async def test_a_5_mb_line_and_1000_headers_are_cut_with_a_label(outage, kafka):
     outage.fail(1, value="x" * 5_000_000, key="k" * 100_000, error_message="e" * 1_000_000)
     async with browsing(outage) as user:
         await user.open_records()
-        await user.see(f"first 100,000 of {len(value):,} characters", '"items": [')
+        await user.see("Showing the first 100,000 of", '"items": [')
         await user.press("3")
         await user.see(f"first 32,768 of {len(value):,} bytes")
         await user.press("4", "enter")

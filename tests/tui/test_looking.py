@@ -35,12 +35,13 @@ async def test_a_topic_opens_on_its_causes_and_enter_leads_to_their_records(outa
     }
 
 
-async def test_the_picker_counts_topics_and_opens_one(outage):
+async def test_the_picker_counts_topics_and_opens_one(outage, kafka):
+    # Topics are counted in order of name, and other tests leave hundreds.
+    outage.dlq = kafka.create("0-dlq", partitions=1)
     outage.fail(3)
     async with browsing(outage, pick=True) as user:
-        await user.filter(outage.group)
-        await user.see(outage.dlq)
-        assert user.cursor[1].split()[1:4] == [outage.dlq, "3", "3"]
+        await user.filter(outage.dlq)
+        await user.until(lambda: re.search(rf"▌ {outage.dlq} +3 +3 +kpctl", user.screen))
         await user.press("enter")
         await user.see("Causes · open", "3 open")
         await user.press("escape")

@@ -1,9 +1,12 @@
 """The real command, in a real terminal."""
 
+import os
+import pty
 import shlex
 import shutil
 import subprocess
 import tempfile
+from contextlib import suppress
 
 import pytest
 
@@ -22,14 +25,17 @@ class Tmux:
         return subprocess.run(command, capture_output=True, **options).stdout
 
     def start(self, arguments="", variables=""):
-        script = f"{variables} {shlex.quote(str(KPCTL))} {arguments}; echo status $?; read _"
+        script = f"unset COLUMNS LINES; {variables} {shlex.quote(str(KPCTL))} {arguments}; echo status $?; read _"
         self.run("new-session", "-d", "-x", "80", "-y", "24", "sh", "-c", script)
 
     def press(self, *keys):
         self.run("send-keys", *keys)
 
     def see(self, text, *options):
-        wait_until(lambda: text in self.run("capture-pane", "-p", "-J", *options), what=text)
+        with suppress(AssertionError):
+            wait_until(lambda: text in self.run("capture-pane", "-p", "-J", *options))
+        screen = self.run("capture-pane", "-p", "-J", *options)
+        assert text in screen, screen
 
 
 @pytest.fixture
@@ -76,6 +82,19 @@ def test_a_misspelt_topic_is_one_line_and_exit_4(tmux, outage):
     tmux.start(f"dlq browse {outage.dlq}x")
     tmux.see("does not exist")
     tmux.see("status 4")
+
+
+def test_it_ends_when_its_terminal_goes_away_without_a_signal(cli, outage):
+    outage.fail(1)
+    master, slave = pty.openpty()
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), slave)
+    process = cli.start("dlq", "browse", outage.dlq, env={"TERM": "xterm"}, **streams)
+    os.close(slave)
+    drawn = b""
+    while b"OperationalError" not in drawn:
+        drawn += os.read(master, 1 << 16)
+    os.close(master)
+    wait_until(lambda: process.poll() is not None, what="the browser to end")
 
 
 def test_off_a_terminal_browse_is_list(cli, outage):

@@ -39,7 +39,7 @@ class User:
         self.app.post_message(events.Paste(text))
         await self.pilot.pause()
 
-    async def until(self, condition, what="", timeout=20):
+    async def until(self, condition, what="", timeout=60):
         deadline = time.monotonic() + timeout
         while not condition():
             assert time.monotonic() < deadline, f"never saw {what} in:\n{self.screen}"

@@ -62,6 +62,8 @@ class Replay(Change):
         def waiting(done: int, total: int) -> None:
             work.lines, work.done, work.total = result.lines(), done, total
 
+        if result.sent:
+            self.session.loading.following = True  # so that what fails again is listed
         if result.sent and not result.problem:
             work.announce("Waiting for the group to handle them")
             wait_for_outcome(

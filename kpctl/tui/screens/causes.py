@@ -26,6 +26,7 @@ _COLUMNS = (
     Column("ARRIVALS", SPARKLINE_WIDTH, shown_at=WIDE),
     Column("ARRIVALS", SPARKLINE_WIDTH // 2, shown_at=NARROW),
 )
+_LEAST_LINES = 8
 
 
 class CausesScreen(TopicScreen):
@@ -54,6 +55,8 @@ class CausesScreen(TopicScreen):
             self.causes, self._total = [by_id[name] for name in order if name in by_id], total
             cursor = 0 if fresh else len(self.causes) if was_on_all else None
             self.table.show(len(self.causes) + bool(order), cursor, placeholder=self.placeholder)
+            # The example gets the lines that a short list leaves.
+            self.query_one("#list").styles.max_height = max(self.table.count + 3, _LEAST_LINES)
             self._sorting = self._sorting and not self.complete
 
         return show
@@ -68,6 +71,7 @@ class CausesScreen(TopicScreen):
                 self.all_marked,
             )
         cause = self.causes[index]
+        bars = cause.sparkline.replace("█", "▇")  # a full block would join the row above
         return Row(
             [
                 (cause.id, "name"),
@@ -75,8 +79,8 @@ class CausesScreen(TopicScreen):
                 (error_line(cause.type, cause.message) or "(no error recorded)", "plain"),
                 (age(cause.first), "muted"),
                 (age(cause.last), "muted"),
-                (cause.sparkline, "name"),
-                (_halved(cause.sparkline), "name"),
+                (bars, "faint"),
+                (_halved(bars), "faint"),
             ],
             self.all_marked or cause.id in self._marks,
         )

@@ -29,6 +29,7 @@ class RecordsScreen(TopicScreen):
         )
         super().__init__(session, columns, Detail(session, "Value"))
         self._cause = cause.id if cause else None
+        self._type = (cause.type if cause else None) or ""
         self.rows = Rows(OffsetSet(), {})
         self._labels = session.loading.index.labels
         self._listed_by = session.watch.ledger
@@ -63,7 +64,7 @@ class RecordsScreen(TopicScreen):
                 (age(label.timestamp), "muted"),
                 _key(label.key),
                 (state or "unknown", STATE_TONES[state]),
-                (label.error, "plain"),
+                (label.error.removeprefix(f"{self._type}: "), "plain"),
             ],
             self.all_marked or self._marks.has(partition, offset),
         )
@@ -72,7 +73,9 @@ class RecordsScreen(TopicScreen):
         return [("esc", "back"), *super().hints()]
 
     def describe(self) -> tuple[str, str]:
-        title = f"Records · {self.session.state}" + f" · cause {self._cause}" * bool(self._cause)
+        title = f"Records · {self.session.state}" + f" · {self._cause} {self._type}" * bool(
+            self._cause
+        )
         visible = self._marks.within(self.rows.offsets)
         return title, self.describe_marks(self._marks.count, visible.count)
 

@@ -1,6 +1,7 @@
 """What the causes and the records of a topic share: filter, state, detail pane and upkeep."""
 
 import asyncio
+import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from shlex import join
@@ -22,6 +23,8 @@ from kpctl.tui.widgets.table import Column
 from kpctl.tui.widgets.tones import Toned
 
 _TICK = 0.25
+_AGES = 5
+"""Seconds between redraws when only the ages change."""
 _FILTER_HINT = (
     "Plain text, or selectors: 3:10-40 --cause --error --key --header --grep --origin --since "
     "--until --state --limit --where"
@@ -199,13 +202,14 @@ class TopicScreen(ListScreen):
                 loading.fraction,
                 watch.starts,
             )
+            ages = time.monotonic() // _AGES
             outside = (id(watch.ledger), watch.problem)
             if self.is_current:
-                if (now, outside) != seen:
+                if (now, outside, ages) != seen:
                     await self._update()
                     if seen and outside != seen[1]:
                         self.detail.reload()
-                    seen = now, outside
+                    seen = now, outside, ages
                 self.status.show(self.status.left, scan_line(session, self.complete))
                 self.show_problem(session.problem)
             with suppress(TimeoutError):

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterable
 from functools import partial
+from threading import Event
 from typing import ClassVar
 
 from textual.binding import Binding, BindingType
@@ -26,6 +27,7 @@ _COLUMNS = (
     Column("PARTITIONS", 10, right=True, shown_at=WIDE),
 )
 _RETRY = 2.0
+_TICK = 0.2
 
 
 class TopicsScreen(ListScreen):
@@ -46,14 +48,13 @@ class TopicsScreen(ListScreen):
 
     def row_at(self, index: int) -> Row:
         found = self.topics[index]
+        waiting = found.total is None and not found.problem
+        counts = ["…" if waiting else found.spell(count) for count in (found.open, found.total)]
         return Row(
             [
                 (found.topic, "plain"),
-                (
-                    _count(found.open, found),
-                    "bad" if found.problem else "warn" if found.open else "muted",
-                ),
-                (_count(found.total, found), "muted"),
+                (counts[0], "bad" if found.problem else "warn" if found.open else "muted"),
+                (counts[1], "muted"),
                 (found.dialect or "", "muted"),
                 (str(found.partitions), "muted"),
             ]
@@ -62,7 +63,7 @@ class TopicsScreen(ListScreen):
     def hints(self) -> Iterable[tuple[str, str]]:
         return [("enter", "open"), ("/", "filter"), ("p", "probe every topic"), ("^r", "reload")]
 
-    def on_screen_resume(self) -> None:
+    def on_mount(self) -> None:
         self.action_reload()
 
     def cursor_moved(self) -> None:
@@ -92,31 +93,40 @@ class TopicsScreen(ListScreen):
             self._show()
 
     async def _load(self) -> None:
+        """The names are shown at once, and the counts as they come."""
+        stop = Event()
         self.status.show(self.status.left, [("counting… ", "warn")])
-        self._show()
-        while True:
-            try:
-                found = await self.app.threads.call(self._find)
-                break
-            except ClusterError as error:
-                self.show_problem(str(error))
-                await asyncio.sleep(_RETRY)
-        # The fullest come first. After that, rows keep their places.
-        places = {old.topic: place for place, old in enumerate(self._found or ())}
-        self._found = sorted(
-            found, key=lambda f: (places.get(f.topic, len(places)), -(f.open or 0))
-        )
-        self.status.show([(f" {plural(len(found), 'dead-letter topic')}", "plain")])
+        ticking = self.set_interval(_TICK, self._show)
+        try:
+            while True:
+                try:
+                    self._found = await self.app.threads.call(partial(self._find, stop))
+                    break
+                except ClusterError as error:
+                    self.show_problem(str(error))
+                    await asyncio.sleep(_RETRY)
+        except KpctlError as error:
+            self.show_problem(str(error))
+            return
+        finally:
+            stop.set()
+            ticking.stop()
+        self.status.show([(f" {plural(len(self._found), 'dead-letter topic')}", "plain")])
         self._show()
         self.cursor_moved()
 
-    def _find(self) -> list[Found]:
+    def _find(self, stop: Event) -> list[Found]:
+        def listed(found: list[Found]) -> None:
+            if not (stop.is_set() or self._probe):
+                self._found = found
+
         config = self.setup.config
         dialects = Dialects(self.setup.dialect, config.table("dialects"))
         with Admin(config.cluster) as admin:
-            return find_queues(admin, dialects, probe=self._probe)
+            return find_queues(admin, dialects, probe=self._probe, listed=listed, stop=stop)
 
     def _show(self) -> None:
+        current = self.topics[self.table.cursor].topic if self.topics else None
         self.topics = [f for f in self._found or () if self._filter.lower() in f.topic.lower()]
         if self._found is None:
             placeholder = "Looking for dead-letter topics…"
@@ -124,7 +134,8 @@ class TopicsScreen(ListScreen):
             placeholder = "None found."
         else:
             placeholder = "No topic is named like one. p looks into all the others."
-        self.table.show(len(self.topics), placeholder=placeholder)
+        cursor = next((at for at, found in enumerate(self.topics) if found.topic == current), 0)
+        self.table.show(len(self.topics), cursor, placeholder=placeholder)
         self.caption.show([("  Topics", "strong"), (f"  {self._filter}", "accent")])
 
     async def _open(self, topic: str) -> None:
@@ -137,9 +148,5 @@ class TopicsScreen(ListScreen):
         except KpctlError as error:
             self.show_problem(str(error))
         else:
-            self.app.push_screen(CausesScreen(session))
+            self.app.push_screen(CausesScreen(session), lambda _: self.action_reload())
         self.status.show(self.status.left)
-
-
-def _count(count: int | None, found: Found) -> str:
-    return "?" if count is None else f"{count:,}" if found.exact or not count else f"~{count:,}"

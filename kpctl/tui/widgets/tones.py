@@ -7,7 +7,17 @@ from rich.style import Style
 from textual.widget import Widget
 
 Tone = Literal[
-    "plain", "strong", "muted", "heading", "chosen", "accent", "name", "good", "warn", "bad"
+    "plain",
+    "strong",
+    "muted",
+    "heading",
+    "chosen",
+    "accent",
+    "name",
+    "faint",
+    "good",
+    "warn",
+    "bad",
 ]
 
 Toned = tuple[str, Tone]
