@@ -6,6 +6,7 @@ import sys
 import typer
 
 from kpctl.cli.commands import group
+from kpctl.garbage import collecting_rarely
 
 app = group(
     "kpctl",
@@ -28,7 +29,8 @@ app = group(
 def main() -> None:
     if "_KPCTL_COMPLETE" in os.environ:
         typer.main.get_install_completion_arguments()  # switches on Typer's answers to the shell
-    app(["dlq", "browse"] if _opens_browser() else None, prog_name="kpctl")
+    with collecting_rarely():
+        app(["dlq", "browse"] if _opens_browser() else None, prog_name="kpctl")
 
 
 def _opens_browser() -> bool:

@@ -1,12 +1,13 @@
 """Register fetched records with their trackers, and hand them to the right workers."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import groupby, repeat
+from itertools import compress, groupby, repeat
+from operator import attrgetter
 from typing import Any
 
 from kpctl.headers import REPLAY_FOR, Header, Origin, replay_audience
 from kpctl.kafka.client import Message
-from kpctl.message import StoredMessage, read_headers
+from kpctl.message import StoredMessage
 from kpctl.outcomes import DecodeError, Unretriable
 from kpctl.pipeline.envelope import read_retry
 from kpctl.pipeline.job import Failure, Job, Results
@@ -63,15 +64,11 @@ class Intake:
         on_topic = replay_audience(partition.topic.name, "")
         for_us = on_topic + self._group.encode()
         for_others = set()
-        for job in jobs:
-            try:
-                headers = read_headers(job._message)
-            except SystemError:
-                self._mark_unreadable(job)
-                continue
-            if headers and (audience := dict(headers).get(REPLAY_FOR)):  # noqa: SIM102
-                if audience != for_us and audience.startswith(on_topic):
-                    for_others.add(job.position)
+        found = self._headers_of(jobs)
+        for job, headers in zip(compress(jobs, found), filter(None, found), strict=True):
+            audience = dict(headers).get(REPLAY_FOR)
+            if audience and audience != for_us and audience.startswith(on_topic):
+                for_others.add(job.position)
         if for_others:
             partition.tracker.finish(for_others)
             jobs = [job for job in jobs if job.position not in for_others]
@@ -81,12 +78,8 @@ class Intake:
 
     def _accept_retries(self, partition: Partition, jobs: list[Job[Partition]]) -> int:
         now, taken = now_ms(), 0
-        for job in jobs:
-            try:
-                headers = read_headers(job.message) or ()
-            except SystemError:
-                self._mark_unreadable(job)
-                headers = ()
+        for job, found in zip(jobs, self._headers_of(jobs), strict=True):
+            headers = found or ()
             origin, group, attempts, due = read_retry(headers, now)
             if group not in (None, self._group.encode()):
                 partition.tracker.finish([job.position])
@@ -112,6 +105,18 @@ class Intake:
 
     def _dead_letter(self, job: Job[Partition], error: Exception) -> None:
         self._results.failed.append(Failure(job, error, Verdict(Kind.UNRETRIABLE), job.attempt - 1))
+
+    def _headers_of(self, jobs: list[Job[Partition]]) -> list[Any]:
+        found: list[Any] = []
+        # Through C, for the reason that `read_headers` gives.
+        remaining = map(Message.headers, map(attrgetter("_message"), jobs))
+        while len(found) < len(jobs):
+            try:
+                found.extend(remaining)
+            except SystemError:
+                self._mark_unreadable(jobs[len(found)])
+                found.append(None)
+        return found
 
     def _mark_unreadable(self, job: Job[Partition]) -> None:
         origin = Origin(job.topic, job.partition, job.offset, job.timestamp)

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from kpctl.errors import StoppedPartway, UsageError
+from kpctl.garbage import collecting_rarely
 from kpctl.pipeline.options import Options, Until
 from kpctl.telemetry.logs import get_logger
 from kpctl.telemetry.snapshot import Counts, Snapshot
@@ -138,7 +139,8 @@ class Runner(ABC):
     def _guarded(self, until: Until) -> None:
         try:
             if not self._gate.closed:
-                self._work(until)
+                with collecting_rarely():
+                    self._work(until)
         except BaseException as error:
             self._error = error
         if self._aborted.is_set() and not self._error:

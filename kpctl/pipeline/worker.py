@@ -74,13 +74,13 @@ class Worker:
                             break
                         await self._acknowledged(self._take_sends())
                 except BaseException as error:
-                    failure = self._fail(job, error)
+                    failures = [self._fail(job, error)]
                 else:
                     handled(job)
                     if gate.watches_outcomes:
                         gate.report(self, None, self._waiter.now())
                     break
-                if not (again := await self._sit_out([failure])):
+                if not (again := await self._sit_out(failures)):
                     break
                 job = again[0]
             else:
@@ -107,6 +107,7 @@ class Worker:
             passed = [job for job in part if job not in errors] if errors else part
             self._results.handled.extend(passed)
             failures = [self._fail(job, error) for job, error in errors.items()]
+            errors.clear()
             if passed and self._gate.watches_outcomes:
                 self._gate.report(self, None, self._waiter.now())
             if again := await self._sit_out(failures):
@@ -149,6 +150,8 @@ class Worker:
     async def _sit_out(self, failures: list[Failure[Any]]) -> Jobs:
         """Waits out the backoff of those that are retried in place, and returns them."""
         kept = [failure for failure in failures if failure.in_place]
+        # The caller's frame is in their tracebacks, and that cycle would hold on to its records.
+        failures.clear()
         if not kept:
             return []
         self._crumb[0] = NO_CALL

@@ -2,11 +2,13 @@
 
 import asyncio
 import base64
+import gc
 import os
 import random
 import sys
 import threading
 import time
+import weakref
 from collections import Counter, defaultdict
 from pathlib import Path
 
@@ -261,3 +263,25 @@ def test_a_record_is_handled_only_when_what_it_sent_was_acknowledged(line, clust
         summary = line.drain(handle, policy={"retries": 1, "retry_mode": mode})
     assert (summary.handled, summary.deadlettered) == (2, 1)
     assert [message.value() for message in line.kafka.read(receipts)] == [b"small", b"tiny"]
+
+
+@pytest.mark.parametrize("batch_size", [None, 3])
+@pytest.mark.parametrize("on_loop", [False, True])
+def test_failed_records_are_freed_without_the_cycle_collector(line, on_loop, batch_size):
+    class Tracked(Exception):
+        def __init__(self):
+            alive.add(self)
+
+    def plain(record):
+        raise Tracked
+
+    async def awaited(record):
+        raise Tracked
+
+    alive = weakref.WeakSet()
+    gc.disable()
+    try:
+        line.send(range(50)).drain(awaited if on_loop else plain, batch_size=batch_size)
+        assert len(alive) < 5
+    finally:
+        gc.enable()

@@ -1,6 +1,5 @@
 """The arguments and options that the dead-letter commands share."""
 
-import gc
 from dataclasses import asdict, dataclass
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Any
@@ -78,7 +77,5 @@ class Selectors:
 def open_queue(common: Common, topic: str, dialect: str | None = None) -> "DeadLetterQueue":
     from kpctl.dlq.queue import DeadLetterQueue
 
-    # Headers are millions of short-lived tuples, and collecting after every 700 costs a fifth.
-    gc.set_threshold(50_000)
     _ = common.cluster  # names it on stderr
     return DeadLetterQueue.from_config(common.config, topic, dialect)

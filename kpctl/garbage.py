@@ -1,0 +1,22 @@
+"""Keep the cycle collector from scanning every batch of records several times."""
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_YOUNG_OBJECTS = 20_000
+_LARGEST_DEFAULT = 2000
+
+
+@contextmanager
+def collecting_rarely() -> Iterator[None]:
+    """Leaves alone a threshold that the application has raised or switched off."""
+    young = gc.get_threshold()[0]
+    if not 0 < young <= _LARGEST_DEFAULT:
+        yield
+        return
+    gc.set_threshold(_YOUNG_OBJECTS)
+    try:
+        yield
+    finally:
+        gc.set_threshold(young)
