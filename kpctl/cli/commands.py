@@ -91,6 +91,11 @@ def as_command(function: Callable[..., None]) -> Callable[..., None]:
         except KpctlError as error:
             print(f"kpctl: {printable(str(error))}", file=sys.stderr)
             raise typer.Exit(error.exit_code) from None
+        except SystemError as error:
+            # This is how Ctrl-C comes out of the client, if it lands inside an admin call.
+            if isinstance(error.__cause__, KeyboardInterrupt):
+                raise error.__cause__ from None
+            raise
         except BrokenPipeError:
             _abandon_stdout()  # the reader has all it wants, as with `| head`
         except OSError as error:

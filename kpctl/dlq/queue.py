@@ -64,11 +64,8 @@ class DeadLetterQueue:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, _: object, failure: BaseException | None, __: object) -> None:
+    def __exit__(self, *_: object) -> None:
         self.close()
-        # This is how Ctrl-C comes out of the client, if it lands inside an admin call.
-        if isinstance(failure, SystemError) and isinstance(failure.__cause__, KeyboardInterrupt):
-            raise failure.__cause__
 
     def close(self) -> None:
         self.reader.close()

@@ -21,6 +21,7 @@ from kpctl.kafka.cluster import Cluster
 from kpctl.kafka.connection import connect
 from kpctl.kafka.failures import FINAL, MISSING, cluster_error
 from kpctl.kafka.names import check_topic_name
+from kpctl.kafka.onlookers import Onlookers
 from kpctl.suggest import did_you_mean
 
 ADVISORY_TIMEOUT = 3.0
@@ -50,6 +51,7 @@ class Admin:
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
         self.client, metadata = connect(cluster)
+        self.onlookers = Onlookers(cluster)
         self._cluster_id = metadata.cluster_id
         # Without a controller, the calls that need one hang until they time out.
         self.has_controller = metadata.controller_id in metadata.brokers
@@ -61,6 +63,7 @@ class Admin:
         self.close()
 
     def close(self) -> None:
+        self.onlookers.close()
         self.client.__exit__(None, None, None)
 
     def topics(self) -> dict[str, int]:

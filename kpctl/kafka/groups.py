@@ -1,8 +1,6 @@
 """What consumer groups have committed, read without joining them."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import partial
 
 from confluent_kafka import (
     ConsumerGroupState,
@@ -25,10 +23,7 @@ def committed_offsets(admin: Admin, group: str, topic: Topic) -> dict[int, int]:
 def read_commits(admin: Admin, group: str, topic: Topic) -> list[TopicPartition]:
     """The same, with each commit's metadata."""
     partitions = [TopicPartition(topic.name, number) for number in range(topic.partitions)]
-    request = [ConsumerGroupTopicPartitions(group, partitions)]
-    ask = partial(admin.client.list_consumer_group_offsets, request)
-    found = admin.insist(ask, f"read the offsets of group {group}")[group]
-    return [at for at in found.topic_partitions if at.offset >= 0]
+    return [at for at in admin.onlookers.committed(group, partitions) if at.offset >= 0]
 
 
 @dataclass(frozen=True)
@@ -52,15 +47,21 @@ def describe_group(admin: Admin, name: str) -> Group | None:
     return Group(found.state != ConsumerGroupState.DEAD, len(found.members), frozenset(assigned))
 
 
-def committed_topics(admin: Admin, groups: Iterable[str]) -> dict[str, set[str]]:
+def committed_topics(admin: Admin, groups: list[str]) -> dict[str, set[str]]:
     """Advisory: the topics each group has committed on. Leaves out groups that do not answer."""
-    if not admin.has_controller:
+    if not (admin.has_controller and groups):
         return {}
+    # Only the admin call can ask about every topic, and it crashes on a coordinator that has
+    # moved (see `Onlookers`). So it goes only to coordinators that have this moment answered.
+    described = admin.client.describe_consumer_groups(
+        groups, request_timeout=admin.advisory_timeout
+    )
+    settled = [group for group, future in described.items() if future.exception() is None]
     asked = {
         group: admin.client.list_consumer_group_offsets(
             [ConsumerGroupTopicPartitions(group)], request_timeout=admin.advisory_timeout
         )[group]
-        for group in groups
+        for group in settled
     }
     return {
         group: {at.topic for at in future.result().topic_partitions if at.offset >= 0}

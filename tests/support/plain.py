@@ -4,11 +4,11 @@ import ctypes
 import sys
 import time
 import uuid
+from contextlib import suppress
 
 from confluent_kafka import (
     OFFSET_BEGINNING,
     Consumer,
-    ConsumerGroupTopicPartitions,
     KafkaError,
     KafkaException,
     Producer,
@@ -131,6 +131,13 @@ class PlainKafka:
     def committed(self, group, topic):
         """The group's offset in each partition where it has one."""
         partitions = [TopicPartition(topic, p) for p in range(self.partitions(topic))]
-        request = [ConsumerGroupTopicPartitions(group, partitions)]
-        found = self.admin.list_consumer_group_offsets(request)[group].result()
-        return {at.partition: at.offset for at in found.topic_partitions if at.offset >= 0}
+
+        def ask():
+            with suppress(KafkaException):  # while the coordinator starts
+                return consumer.committed(partitions, 10)
+
+        # Not the admin client's call, which crashes on a coordinator that is starting.
+        with Consumer(
+            {**self.settings, "group.id": group, "enable.auto.commit": False}
+        ) as consumer:
+            return {at.partition: at.offset for at in wait_until(ask) if at.offset >= 0}
