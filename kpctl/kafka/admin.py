@@ -1,8 +1,9 @@
 """Topics and their offsets."""
 
 import time
-from collections.abc import Callable, Mapping, Set
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal, Self
@@ -25,6 +26,7 @@ from kpctl.kafka.onlookers import Onlookers
 from kpctl.suggest import did_you_mean
 
 ADVISORY_TIMEOUT = 3.0
+_FIRST_PATIENCE = 3.0
 _NO_TOPIC_ID = "AAAAAAAAAAAAAAAAAAAAAA"
 
 
@@ -127,8 +129,7 @@ class Admin:
         level = IsolationLevel.READ_COMMITTED if at == "stable" else IsolationLevel.READ_UNCOMMITTED
         request = {TopicPartition(topic.name, number): spec for number in range(topic.partitions)}
         ask = partial(self.client.list_offsets, request, isolation_level=level)
-        # A new partition is unknown to its leader for a moment.
-        found = self.insist(ask, f"read the offsets of {topic.name}", final=FINAL - MISSING)
+        found = self.insist(ask, f"read the offsets of {topic.name}", topic.name)
         return {where.partition: info.offset for where, info in found.items()}
 
     def newest_timestamps(self, topic: Topic) -> dict[int, int]:
@@ -144,21 +145,35 @@ class Admin:
         if any(offset < 0 for offset in cuts.values()):
             raise UsageError("a negative offset would delete a whole partition")
         request = [TopicPartition(topic, number, offset) for number, offset in cuts.items()]
-        self.insist(partial(self.client.delete_records, request), f"delete records of {topic}")
+        ask = partial(self.client.delete_records, request)
+        self.insist(ask, f"delete records of {topic}", topic)
 
     def insist(
-        self, ask: Callable[..., Mapping[Any, Future[Any]]], doing: str, final: Set[int] = FINAL
+        self, ask: Callable[..., Mapping[Any, Future[Any]]], doing: str, leaders_of: str = ""
     ) -> dict[Any, Any]:
-        """Repeats a request until the timeout, since a failover makes it fail for a moment."""
-        deadline = time.monotonic() + self.cluster.timeout
+        """Repeats a request until the timeout, since a failover makes it fail for a moment.
+
+        `leaders_of` names the topic, for a request that goes to its partitions' leaders.
+        """
+        # A new partition is unknown to its leader for a moment.
+        final = FINAL - MISSING if leaders_of else FINAL
+        began = time.monotonic()
         while True:
-            asked = ask(request_timeout=max(deadline - time.monotonic(), 0.1))
+            waited = time.monotonic() - began
+            # The client waits on a dead broker for as long as it is let, so patience starts short.
+            patience = max(min(_FIRST_PATIENCE + 2 * waited, self.cluster.timeout - waited), 0.1)
+            asked = ask(request_timeout=patience)
             try:
                 return {key: future.result() for key, future in asked.items()}
             except KafkaException as failure:
-                if failure.args[0].code() in final or time.monotonic() > deadline:
-                    raise cluster_error(failure.args[0], doing) from None
+                error = failure.args[0]
+            if error.code() in final or time.monotonic() - began > self.cluster.timeout:
+                raise cluster_error(error, doing)
             time.sleep(0.05)
+            if leaders_of:
+                # The client would keep a dead leader, or a lagging broker's "no such topic".
+                with suppress(KafkaException):
+                    self.client.list_topics(leaders_of, timeout=self.advisory_timeout)
 
     @property
     def advisory_timeout(self) -> float:
