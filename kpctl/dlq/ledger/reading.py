@@ -9,7 +9,7 @@ from kpctl.errors import ClusterError
 from kpctl.kafka.admin import Admin, Topic
 from kpctl.kafka.names import is_topic_name
 from kpctl.kafka.reading import Reader
-from kpctl.message import Message
+from kpctl.message import Message, read_headers
 
 SUFFIX = "-ledger"
 PARTITION = 0
@@ -68,7 +68,7 @@ def _decode(message: Message, fingerprints: bool) -> Entry:
     try:
         entry = decode_entry(message.value())
         if fingerprints:
-            entry.fingerprints = dict(message.headers() or ()).get(FINGERPRINTS) or b""
+            entry.fingerprints = dict(read_headers(message) or ()).get(FINGERPRINTS) or b""
     except MalformedEntry as error:
         raise ClusterError(f"{where} {error}") from None
     except SystemError:  # how the client reports a header's name that is not UTF-8
