@@ -34,6 +34,12 @@ def acknowledged(error, _):
         os.abort()
 
 
+def connect(topic):
+    producer = Producer(PRODUCER)
+    producer.list_topics(topic)  # or the first record may wait a second for its topic
+    return producer
+
+
 def consume():
     for messages in batches():
         for message in messages:
@@ -66,7 +72,7 @@ def spawn(command):
 
 def forward():
     """Adds the headers of a dead letter, ready-made: nothing is raised and no trace is built."""
-    producer = Producer(PRODUCER)
+    producer = connect(DEADLETTER)
     fixed = [(f"kp-{n}", b"billing") for n in range(8)] + [("kp-trace", b"trace line\n" * 30)]
     for messages in batches(before_commit=producer.flush):
         for m in messages:
@@ -84,7 +90,7 @@ def stats(topic):
 
 def copy(topic, destination):
     """Back to the origin without the failure's headers. A crash would send some twice."""
-    producer = Producer(PRODUCER)
+    producer = connect(destination)
     for turn, messages in enumerate(scan(topic), 1):
         for m in messages:
             headers = [header for header in m.headers() if not header[0].startswith("kp-")]
@@ -95,7 +101,7 @@ def copy(topic, destination):
 
 
 def produce(topic, file):
-    producer = Producer(PRODUCER)
+    producer = connect(topic)
     with Path(file).open("rb") as lines:
         for number, line in enumerate(lines, 1):
             producer.produce(topic, line[:-1], on_delivery=acknowledged)

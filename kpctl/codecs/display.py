@@ -1,9 +1,11 @@
 """Keys and values as people read them: JSON, a registry's format, text, or else base64."""
 
 import base64
+import re
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
+import msgspec
 import orjson
 
 from kpctl.codecs.json import indent_json, is_json
@@ -14,9 +16,11 @@ from kpctl.headers import Header
 from kpctl.outcomes import DecodeError
 
 _OUTAGE_REST = 15.0
+# Spares most keys a slow parse error. As JSON, the text `null` would look like a tombstone.
+_MAY_BE_JSON = re.compile(r'\s*+(?:[\[{"]|(?:true|false|[-+.\deE]++)\s*+\Z)')
 
 
-class Decoded(NamedTuple):
+class Decoded(msgspec.Struct, frozen=True):
     kind: str
     """`null`, `json`, `avro`, `protobuf`, `json-schema`, `text` or `base64`."""
     text: str
@@ -31,7 +35,7 @@ class Decoded(NamedTuple):
     @property
     def json(self) -> str:
         """One line of JSON."""
-        kind, text, _ = self
+        kind, text = self.kind, self.text
         if kind == "text":
             return orjson.dumps(text).decode()
         if kind == "base64":
@@ -75,7 +79,7 @@ class Decoder:
                 note = str(error)
             except KpctlError as error:
                 note = self.outage = str(error)
-        return _plain(data)._replace(note=note)
+        return msgspec.structs.replace(_plain(data), note=note)
 
 
 def _plain(data: bytes) -> Decoded:
@@ -83,8 +87,7 @@ def _plain(data: bytes) -> Decoded:
         text = data.decode()
     except UnicodeDecodeError:
         return _binary(data)
-    # As JSON, the four letters would look like a tombstone.
-    if is_json(text) and text.strip() != "null":
+    if _MAY_BE_JSON.match(text) and is_json(text):
         return Decoded("json", text)
     return _binary(data) if "\0" in text else Decoded("text", text)
 

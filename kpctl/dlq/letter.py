@@ -95,7 +95,8 @@ class DeadLetter:
     @property
     def payload(self) -> bytes | None:
         """The value without the framing that a dialect put around it."""
-        return framed.payload if (framed := self.framing) else self.message.value()
+        self._layout or self._read()
+        return self._embedded.payload if self._embedded else self.message.value()
 
     @property
     def framing(self) -> embedded.Embedded | None:
@@ -143,7 +144,7 @@ class DeadLetter:
     def origin_partition(self) -> int | None:
         partition: int | None = self.fact("origin_partition")
         # Arroyo's Rust producer writes the offset in both headers.
-        if self.layout.dialect is ARROYO and partition == self.origin_offset:
+        if (self._layout or self._read()).dialect is ARROYO and partition == self.origin_offset:
             return None
         return partition if partition is not None and partition < 2**31 else None
 
@@ -169,11 +170,11 @@ class DeadLetter:
 
     def fact(self, name: str) -> Any:
         """What the dialect's header for `name` says, or None."""
-        layout = self._layout or self._read()
-        position = layout.positions.get(name)
-        if position is None or (value := self._facts[position][1]) is None:
+        if (found := (self._layout or self._read()).readers.get(name)) is None:
             return None
-        return layout.readers[name](value)
+        position, read = found
+        value = self._facts[position][1]
+        return None if value is None else read(value)
 
     def _read(self) -> Layout:
         try:

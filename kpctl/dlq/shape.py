@@ -17,15 +17,16 @@ def to_json(letter: DeadLetter, decoder: Decoder) -> bytes:
 
 def shape(letter: DeadLetter, decoder: Decoder) -> dict[str, Any]:
     """For `orjson.dumps`. The key and value go in as text, since parsing would change numbers."""
-    partition, offset, headers, fact = letter.partition, letter.offset, letter.headers, letter.fact
+    message, headers, fact = letter.message, letter.app_headers, letter.fact
+    partition, offset = message.partition(), message.offset()
     return {
         "id": f"{partition}:{offset}",
         "partition": partition,
         "offset": offset,
-        "timestamp": iso_time(letter.timestamp),
+        "timestamp": iso_time(message.timestamp()[1]),
         "state": letter.state,
         "dialect": letter.dialect,
-        "cause": letter.cause,
+        "cause": letter.cause_detail.id,
         "origin": {
             "topic": letter.origin_topic,
             "partition": letter.origin_partition,
@@ -39,11 +40,11 @@ def shape(letter: DeadLetter, decoder: Decoder) -> dict[str, Any]:
             "message": fact("error_message"),
             "trace": fact("error_trace"),
         },
-        "key": orjson.Fragment(decoder.key(letter.key, headers).json),
+        "key": orjson.Fragment(decoder.key(message.key(), headers).json),
         "value": orjson.Fragment(decoder.value(letter.payload, headers).json),
         "headers": None
         if letter.headers_unreadable
-        else [(name, _header_value(value)) for name, value in letter.app_headers],
+        else [(name, _header_value(value)) for name, value in headers],
     }
 
 

@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 
 from kpctl.errors import UsageError
 from kpctl.units import format_duration, now_ms, to_seconds
@@ -14,6 +15,7 @@ _LONGEST_DATE = 80
 _EPOCH = datetime(1970, 1, 1)
 _MILLISECOND = timedelta(milliseconds=1)
 _LAST = (datetime.max - _EPOCH) // _MILLISECOND
+_ISO_ENDINGS = [f".{millis:03}Z" for millis in range(1000)]
 
 
 def to_millis(moment: Moment) -> int:
@@ -52,7 +54,12 @@ def iso_time(millis: int | None) -> str | None:
     """Such as `2027-01-02T10:00:00.000Z`. None where a record has no time that is a date."""
     if millis is None or not 0 <= millis <= _LAST:
         return None
-    return (_EPOCH + millis * _MILLISECOND).isoformat("T", "milliseconds") + "Z"
+    return _iso_second(millis // 1000) + _ISO_ENDINGS[millis % 1000]
+
+
+@lru_cache(256)
+def _iso_second(second: int) -> str:
+    return (_EPOCH + timedelta(seconds=second)).isoformat()
 
 
 def short_time(millis: int | None) -> str:

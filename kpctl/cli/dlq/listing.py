@@ -82,7 +82,7 @@ def _print_json(batches: Batches, decoder: "Decoder", *, as_array: bool) -> None
     lines = ([to_json(letter, decoder) for letter in letters] for letters in batches)
     if not as_array:
         for some in lines:
-            write_bytes(b"\n".join(some) + b"\n")
+            write_bytes(b"\n".join([*some, b""]))
         return
     # The array opens only once there is an answer, so that a failure never looks like `[]`.
     write_bytes(b"[" + b",\n".join(next(lines, [])))

@@ -29,8 +29,9 @@ def unframe(data: bytes, headers: Sequence[Header], header_name: str) -> Framed 
     for name, named in headers:
         if name == header_name and named and (length := _reference_length(named)):
             return Framed(named[:length], named[length:] + data, named[length:])
-    length = _reference_length(data)
-    return Framed(data[:length], data[length:], None) if length else None
+    if data[:1] in _LENGTHS and (length := _reference_length(data)):
+        return Framed(data[:length], data[length:], None)
+    return None
 
 
 def reference_to(schema_id: int) -> bytes:

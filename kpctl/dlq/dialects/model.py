@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from kpctl import headers as kp
 from kpctl.dlq.dialects import values
@@ -102,12 +102,14 @@ class Dialect:
 _LINEAGE = Headers(replays=kp.REPLAYS, replay_of=kp.REPLAY_OF, replay_run=kp.REPLAY_RUN)
 
 
-class Layout(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Layout:
     """What one sequence of header names means. A topic has few, so each is worked out once."""
 
     dialect: Dialect
     positions: Mapping[str, int]
-    readers: Mapping[str, Reader]
+    readers: Mapping[str, tuple[int, Reader]]
+    """For each fact that is there: its position, and how to read it."""
     application: Sequence[int]
     """The positions of the headers that a replay keeps."""
 
@@ -122,4 +124,8 @@ def lay_out(dialect: Dialect, names: Sequence[str], *, guessed: bool = False) ->
         for position, name in enumerate(names)
         if name not in kp.OWN and (guessed or not dialect.owns(name))
     ]
-    return Layout(dialect, positions, {**READERS, **dialect.readers}, application)
+    readers = {
+        fact: (position, dialect.readers.get(fact, READERS[fact]))
+        for fact, position in positions.items()
+    }
+    return Layout(dialect, positions, readers, application)

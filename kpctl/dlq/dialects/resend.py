@@ -27,11 +27,10 @@ class Resend(NamedTuple):
 
 
 def resend(letter: DeadLetter) -> Resend:
-    copy = Resend(letter.key, letter.value, letter.app_headers)
+    message = letter.message
+    copy = Resend(letter.fact("key") or message.key(), message.value(), letter.app_headers)
     if letter.headers_unreadable:
         return _lost(copy, f"it {_UNREADABLE}")
-    if key := letter.fact("key"):
-        copy = copy._replace(key=key)
     quirk = _QUIRKS.get(letter.dialect)
     return quirk(letter, copy) if quirk else copy
 

@@ -12,7 +12,7 @@ Number = Callable[[bytes], int | None]
 
 def prose(value: bytes) -> str:
     """A message or trace, which is still worth reading when it was cut inside a character."""
-    return value.decode(errors="replace")
+    return value.decode("utf-8", "replace")
 
 
 def name(value: bytes) -> str | None:
@@ -23,7 +23,7 @@ def name(value: bytes) -> str | None:
 
 
 def topic(value: bytes) -> str | None:
-    return _topic(value[:250])
+    return _topic(value) if len(value) < 250 else None
 
 
 @lru_cache(1024)
