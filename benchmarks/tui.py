@@ -123,8 +123,11 @@ def number(found):
 def browse_during_scan(command):
     terminal = Terminal(*command)
     assert terminal.wait_for(POSITION)
-    terminal.press(b"G\r")
+    terminal.press(b"G")
+    assert terminal.wait_for(rb"(\d+) of \1\b")
+    terminal.press(b"\r")
     assert terminal.wait_for(b"Records")
+    terminal.press(b"g")
     latencies = []
     position = 1
     while not terminal.scan_ended:

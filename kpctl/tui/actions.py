@@ -42,7 +42,7 @@ async def _change(kind: type[Change], screen: TopicScreen) -> None:
 
 
 async def _confirm(screen: TopicScreen, change: Change) -> bool:
-    return await screen.app.push_screen_wait(ChangeDialog(change))
+    return screen.is_active and await screen.app.push_screen_wait(ChangeDialog(change))
 
 
 async def _purge_settled(screen: TopicScreen) -> None:
@@ -111,7 +111,7 @@ async def _history(screen: TopicScreen) -> None:
         return [*map(event_line, events)] or [[("Nothing has been done here yet.", "muted")]]
 
     found = await screen.session.call(lines)
-    if screen.is_current:
+    if screen.is_active:
         screen.app.push_screen(Reading("History, newest first", found))
 
 

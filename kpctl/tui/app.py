@@ -2,16 +2,19 @@
 
 import os
 import traceback
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import ClassVar
 
 from rich.text import Text
 from textual import events
+from textual.actions import ActionParseResult
 from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
+from textual.dom import DOMNode
 from textual.notifications import SeverityLevel
 from textual.screen import Screen
+from textual.widget import Widget
 
 from kpctl.dlq.selection import Selection
 from kpctl.text import printable
@@ -19,7 +22,7 @@ from kpctl.tui.background import AFTER_KEY, Background
 from kpctl.tui.screens.causes import CausesScreen
 from kpctl.tui.screens.topic import TopicScreen
 from kpctl.tui.session import Session, Setup
-from kpctl.tui.themes import DARK, LIGHT, first_theme
+from kpctl.tui.themes import DARK, LIGHT, UNUSABLE, first_theme
 
 _LONGEST_NOTICE = 400
 _LOOKING = (
@@ -52,6 +55,8 @@ class Browser(App[None]):
         self.register_theme(DARK)
         self.register_theme(LIGHT)
         self.theme = first_theme()
+        for name in UNUSABLE:
+            self.unregister_theme(name)
 
     def on_mount(self) -> None:
         if not self.is_headless:
@@ -65,6 +70,17 @@ class Browser(App[None]):
         if isinstance(event, events.Key | events.MouseScrollDown | events.MouseScrollUp):
             self.threads.hold(AFTER_KEY)
         await super().on_event(event)
+
+    async def run_action(
+        self,
+        action: "str | ActionParseResult",
+        default_namespace: DOMNode | None = None,
+        namespaces: Mapping[str, DOMNode] | None = None,
+    ) -> bool:
+        # Keys typed ahead are already on their way to a screen that the first of them has left.
+        if isinstance(default_namespace, Widget) and not default_namespace.screen.is_active:
+            return True
+        return await super().run_action(action, default_namespace, namespaces)
 
     def started(self) -> None:
         """The first rows are drawn, so the scan that was held back for them may go on."""

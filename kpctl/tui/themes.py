@@ -33,7 +33,12 @@ LIGHT = Theme(
 )
 
 
+UNUSABLE = ("ansi-dark", "ansi-light")
+"""Their colours cannot be blended, so the cursor would hide its row."""
+
+
 def first_theme() -> str:
     """`TEXTUAL_THEME` may name one of these or one of Textual's."""
     wanted = os.environ.get("TEXTUAL_THEME", "")
-    return wanted if wanted in (*BUILTIN_THEMES, LIGHT.name) else DARK.name
+    is_known = wanted in (*BUILTIN_THEMES, LIGHT.name) and wanted not in UNUSABLE
+    return wanted if is_known else DARK.name

@@ -123,6 +123,20 @@ async def test_a_lost_broker_shows_a_banner_and_the_scan_goes_on_afterwards():
             await user.see("3 open", '"n": 0')
 
 
+async def test_keys_typed_ahead_do_not_act_on_a_screen_that_has_been_left(outage):
+    outage.fail(2)
+    async with browsing(outage) as user:
+        await user.open_records()
+        user.hammer("escape", "escape", "escape", "d")
+        await user.see("Causes · open")
+        user.hammer("r", "r", "r")
+        await user.see("Replay 2 dead letters")
+        user.hammer("escape", "escape")
+        await user.until(lambda: "Replay 2" not in user.screen)
+        await user.pilot.pause()
+        assert isinstance(user.app.screen, CausesScreen)
+
+
 async def test_a_crash_prints_no_local_variables(outage, monkeypatch, capfd):
     def crash(self):
         password = "hunter" + str(len("ab"))

@@ -25,7 +25,8 @@ class Tmux:
         return subprocess.run(command, capture_output=True, **options).stdout
 
     def start(self, arguments="", variables=""):
-        script = f"unset COLUMNS LINES; {variables} {shlex.quote(str(KPCTL))} {arguments}; echo status $?; read _"
+        command = f"{variables} {shlex.quote(str(KPCTL))} {arguments}"
+        script = f"unset COLUMNS LINES; {command}; echo status $?; read _"
         self.run("new-session", "-d", "-x", "80", "-y", "24", "sh", "-c", script)
 
     def press(self, *keys):

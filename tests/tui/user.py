@@ -35,6 +35,11 @@ class User:
     async def press(self, *keys):
         await self.pilot.press(*keys)
 
+    def hammer(self, *keys):
+        """Faster than the app answers."""
+        for key in keys:
+            self.app.post_message(events.Key(key, None))
+
     async def type(self, text):
         self.app.post_message(events.Paste(text))
         await self.pilot.pause()

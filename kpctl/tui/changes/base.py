@@ -35,6 +35,8 @@ class Work:
     total: int = 0
     lines: Sequence[str] = ()
     problem: str | None = None
+    warning: str | None = None
+    """About a run that was carried out in full."""
     changed: bool = False
     """Set once the run has made its change and only watches what comes of it."""
 

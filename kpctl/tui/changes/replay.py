@@ -66,10 +66,11 @@ class Replay(Change):
             self.session.loading.following = True  # so that what fails again is listed
         if result.sent and not result.problem:
             work.announce("Waiting for the group to handle them")
-            wait_for_outcome(
+            outcome = wait_for_outcome(
                 self.queue, plan, result, OUTCOME_WAIT, progress=waiting, stop=work.stop
             )
-            work.problem = str(result.shortfall or "") or None
+            if outcome.handled < result.sent:
+                work.warning = "not every copy was handled"
 
 
 class Edit(Replay):

@@ -97,7 +97,7 @@ class ChangeDialog(ModalScreen[bool]):
     def on_button_pressed(self, event: Button.Pressed) -> None:
         if event.button is self._confirm:
             self.action_confirm()
-        else:
+        elif self.is_active:
             self.action_cancel()
 
     @property
@@ -170,7 +170,7 @@ class ChangeDialog(ModalScreen[bool]):
                 if not self.is_changing:
                     self.change.session.watch.hurry()
             if not self.is_changing:
-                self._show(work.lines, work.problem)
+                self._show(work.lines, work.problem or work.warning)
         busy = work if self.running else self._planning
         if busy and (self.running or not busy.stop.is_set()):
             stage = "Stopping after this batch" if busy.stop.is_set() else busy.stage

@@ -34,7 +34,8 @@ class FilterPrompt(ModalScreen[Parsed | None], Generic[Parsed]):
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
         try:
-            self.dismiss(self._parse(event.value))
+            if self.is_active:
+                self.dismiss(self._parse(event.value))
         except UsageError as error:
             self._hint.update(printable(str(error)))
             self._hint.add_class("problem")

@@ -32,4 +32,5 @@ class Question(ModalScreen[bool]):
                 yield Button(self._yes, "primary", id="yes", compact=True)
 
     def on_button_pressed(self, event: Button.Pressed) -> None:
-        self.dismiss(event.button.id == "yes")
+        if self.is_active:
+            self.dismiss(event.button.id == "yes")

@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 class ListScreen(Screen[None]):
     app: "Browser"
     AUTO_FOCUS = "Table"
-    HORIZONTAL_BREAKPOINTS = [(0, "narrow"), (150, "wide")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("question_mark", "app.help"),
         Binding("colon", "app.command_palette"),
@@ -73,6 +72,10 @@ class ListScreen(Screen[None]):
         cluster = cluster if len(cluster) <= room else cluster[: room - 1] + "…"
         self._heading.show(place, [(f" {cluster}", "plain"), *mode, (" ", "plain")])
         self.show_hints()
+
+    def on_descendant_focus(self) -> None:
+        for caption in self.query(".caption"):
+            caption.set_class(self.focused in caption.siblings, "active")
 
     def show_hints(self) -> None:
         last = key_hints([("?", "help"), ("q", "quit")])

@@ -125,7 +125,8 @@ class CausesScreen(TopicScreen):
 
     def on_table_chosen(self) -> None:
         self._sorting = False
-        self.app.push_screen(RecordsScreen(self.session, self._cause))
+        if self.is_active:
+            self.app.push_screen(RecordsScreen(self.session, self._cause))
 
     def leave(self) -> None:
         if self.session.filter.narrows:

@@ -17,6 +17,8 @@ from kpctl.tui.widgets.tones import Toned
 
 
 class RecordsScreen(TopicScreen):
+    HORIZONTAL_BREAKPOINTS = [(0, "narrow"), (150, "wide")]  # noqa: RUF012
+
     def __init__(self, session: Session, cause: CauseSummary | None) -> None:
         ends = session.loading.ends or {0: 0}
         id_width = len(f"{max(ends)}:{max(ends.values())}") + 1

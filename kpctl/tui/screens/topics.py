@@ -44,7 +44,7 @@ class TopicsScreen(ListScreen):
         self._found: list[Found] | None = None
         self.topics: list[Found] = []
         self._filter = ""
-        self._probe = False
+        self._probe = self._opening = False
 
     def row_at(self, index: int) -> Row:
         found = self.topics[index]
@@ -70,7 +70,9 @@ class TopicsScreen(ListScreen):
         self.show_problem(self.topics[self.table.cursor].problem if self.topics else None)
 
     def on_table_chosen(self) -> None:
-        self.run_worker(self._open(self.topics[self.table.cursor].topic), exclusive=True)
+        if self.topics and not self._opening:
+            self._opening = True
+            self.run_worker(self._open(self.topics[self.table.cursor].topic), group="open")
 
     def action_reload(self) -> None:
         self.run_worker(self._load(), exclusive=True)
@@ -148,5 +150,7 @@ class TopicsScreen(ListScreen):
         except KpctlError as error:
             self.show_problem(str(error))
         else:
+            self.workers.cancel_group(self, "default")  # the counting
             self.app.push_screen(CausesScreen(session), lambda _: self.action_reload())
         self.status.show(self.status.left)
+        self._opening = False

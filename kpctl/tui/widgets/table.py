@@ -140,7 +140,7 @@ class Table(Toning, can_focus=True):
     @property
     def _cursor_style(self) -> Style:
         """Leaves each cell its own colour."""
-        style = self.tone("cursor")
+        style = self.get_component_rich_style("cursor")
         return Style(bgcolor=style.bgcolor, bold=style.bold)
 
     @property

@@ -1,9 +1,14 @@
-"""The few text styles of the line-drawn widgets. The stylesheet gives each its colour."""
+"""The few text styles of the line-drawn widgets.
 
-from collections.abc import Sequence
-from typing import ClassVar, Literal, get_args
+They are not in the stylesheet: as component classes, they took half the time of opening a screen.
+"""
 
-from rich.style import Style
+from collections.abc import Mapping, Sequence
+from typing import Literal, NamedTuple
+
+from rich.style import Style as RichStyle
+from textual.color import Color
+from textual.style import Style
 from textual.widget import Widget
 
 Tone = Literal[
@@ -19,23 +24,45 @@ Tone = Literal[
     "warn",
     "bad",
 ]
-
 Toned = tuple[str, Tone]
 """Literal text, never markup, and how it looks."""
 Line = Sequence[Toned]
 
 
+class _Look(NamedTuple):
+    colour: str
+    """A variable of the theme."""
+    opacity: float = 1
+    bold: bool = False
+    reverse: bool = False
+
+
+_LOOKS: Mapping[Tone, _Look] = {
+    "plain": _Look("foreground"),
+    "strong": _Look("foreground", bold=True),
+    "muted": _Look("foreground", 0.65),
+    "heading": _Look("foreground", 0.65, bold=True),
+    "chosen": _Look("primary", bold=True, reverse=True),
+    "accent": _Look("accent", bold=True),
+    "name": _Look("text-primary"),
+    "faint": _Look("primary", 0.75),
+    "good": _Look("text-success"),
+    "warn": _Look("text-warning"),
+    "bad": _Look("text-error"),
+}
+
+
 class Toning(Widget):
-    """Keeps its styles between redraws, where Textual works them out again each time."""
+    _tones: dict[Tone, RichStyle] | None = None
 
-    COMPONENT_CLASSES: ClassVar[set[str]] = set(get_args(Tone))
-    _tones: dict[str, Style] | None = None
-
-    def tone(self, name: str) -> Style:
+    def tone(self, name: Tone) -> RichStyle:
         if self._tones is None:
             self._tones = {}
         if name not in self._tones:
-            self._tones[name] = self.get_component_rich_style(name)
+            variable, opacity, bold, reverse = _LOOKS[name]
+            colour = Color.parse(self.app.theme_variables[variable]).multiply_alpha(opacity)
+            style = Style(self.background_colors[1], colour, bold=bold or None, reverse=reverse)
+            self._tones[name] = style.rich_style
         return self._tones[name]
 
     def notify_style_update(self) -> None:

@@ -18,7 +18,6 @@ _LONGEST_WORD = 20
 
 
 class Viewer(ScrollView, Toning, can_focus=True):
-    COMPONENT_CLASSES = Toning.COMPONENT_CLASSES  # Textual looks only along the first base
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("down,j", "move(1)"),
         Binding("up,k", "move(-1)"),
