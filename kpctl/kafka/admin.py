@@ -129,7 +129,8 @@ class Admin:
         level = IsolationLevel.READ_COMMITTED if at == "stable" else IsolationLevel.READ_UNCOMMITTED
         request = {TopicPartition(topic.name, number): spec for number in range(topic.partitions)}
         ask = partial(self.client.list_offsets, request, isolation_level=level)
-        found = self.insist(ask, f"read the offsets of {topic.name}", topic.name)
+        # A new partition is unknown to its leader for a moment.
+        found = self.insist(ask, topic.name, f"read the offsets of {topic.name}", FINAL - MISSING)
         return {where.partition: info.offset for where, info in found.items()}
 
     def newest_timestamps(self, topic: Topic) -> dict[int, int]:
@@ -146,17 +147,16 @@ class Admin:
             raise UsageError("a negative offset would delete a whole partition")
         request = [TopicPartition(topic, number, offset) for number, offset in cuts.items()]
         ask = partial(self.client.delete_records, request)
-        self.insist(ask, f"delete records of {topic}", topic)
+        self.insist(ask, topic, f"delete records of {topic}")
 
     def insist(
-        self, ask: Callable[..., Mapping[Any, Future[Any]]], doing: str, leaders_of: str = ""
+        self,
+        ask: Callable[..., Mapping[Any, Future[Any]]],
+        topic: str,
+        doing: str,
+        final: frozenset[int] = FINAL,
     ) -> dict[Any, Any]:
-        """Repeats a request until the timeout, since a failover makes it fail for a moment.
-
-        `leaders_of` names the topic, for a request that goes to its partitions' leaders.
-        """
-        # A new partition is unknown to its leader for a moment.
-        final = FINAL - MISSING if leaders_of else FINAL
+        """Repeats a request about `topic` until the timeout: a failover fails it for a moment."""
         began = time.monotonic()
         while True:
             waited = time.monotonic() - began
@@ -170,10 +170,9 @@ class Admin:
             if error.code() in final or time.monotonic() - began > self.cluster.timeout:
                 raise cluster_error(error, doing)
             time.sleep(0.05)
-            if leaders_of:
-                # The client would keep a dead leader, or a lagging broker's "no such topic".
-                with suppress(KafkaException):
-                    self.client.list_topics(leaders_of, timeout=self.advisory_timeout)
+            # The client would keep a dead broker's address, or a lagging one's "no such topic".
+            with suppress(KafkaException):
+                self.client.list_topics(topic, timeout=self.advisory_timeout)
 
     @property
     def advisory_timeout(self) -> float:
@@ -187,7 +186,7 @@ class Admin:
                 raise cluster_error(found.error, doing)
             return Topic(name, len(found.partitions), None)
         ask = partial(self.client.describe_topics, TopicCollection([name]))
-        found = self.insist(ask, doing)[name]
+        found = self.insist(ask, name, doing)[name]
         topic_id = None if str(found.topic_id) == _NO_TOPIC_ID else str(found.topic_id)
         return Topic(name, len(found.partitions), topic_id, self._cluster_id)
 
