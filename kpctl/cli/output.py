@@ -58,7 +58,7 @@ def print_json_rows(rows: Sequence[Mapping[str, Any]], output: Output) -> None:
         print_json(document, output)
 
 
-def write_bytes(data: bytes) -> None:
+def write_bytes(data: bytes | bytearray) -> None:
     sys.stdout.flush()
     sys.stdout.buffer.write(data)
     sys.stdout.buffer.flush()

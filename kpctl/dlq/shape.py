@@ -1,6 +1,7 @@
 """A dead letter as JSON: what `list` prints, `--where` sees and an export extends."""
 
 from base64 import b64encode
+from collections.abc import Iterable
 from typing import Any
 
 import orjson
@@ -13,6 +14,20 @@ from kpctl.dlq.times import iso_time
 def to_json(letter: DeadLetter, decoder: Decoder) -> bytes:
     """One line, without its line break."""
     return orjson.dumps(shape(letter, decoder))
+
+
+def joined(documents: Iterable[bytes], separator: bytes = b"") -> bytearray:
+    """Like `join`, but lets go of each document before it asks for the next.
+
+    orjson reserves several times the memory that a result needs. Holding a batch of results makes
+    the allocator fetch and return pages all the time, which halves the speed.
+    """
+    text = bytearray()
+    for document in documents:
+        if text:
+            text += separator
+        text += document
+    return text
 
 
 def shape(letter: DeadLetter, decoder: Decoder) -> dict[str, Any]:

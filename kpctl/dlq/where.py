@@ -6,6 +6,7 @@ from typing import Any
 
 import orjson
 
+from kpctl.dlq.shape import joined
 from kpctl.errors import UsageError
 from kpctl.suggest import did_you_mean
 
@@ -54,12 +55,12 @@ class Where:
 
     def verdicts(self, shapes: Sequence[Mapping[str, Any]]) -> list[bool]:
         """One for each dead letter's `shape`."""
-        documents = [orjson.dumps({name: one[name] for name in self._fields}) for one in shapes]
+        documents = (orjson.dumps({name: one[name] for name in self._fields}) for one in shapes)
         try:
-            results = self._program.input_text(b"\n".join(documents).decode()).all()
+            results = self._program.input_text(joined(documents, b"\n").decode()).all()
         except ValueError as error:
             raise UsageError(f"--where {self.expression!r} failed: {error}") from None
-        if len(results) != len(documents):
+        if len(results) != len(shapes):
             raise UsageError(f"--where {self.expression!r} must not halt or read other inputs")
         failures = [result for result in results if isinstance(result, str)]
         self.worked |= len(failures) < len(results)

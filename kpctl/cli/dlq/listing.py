@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import repeat
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -77,18 +78,20 @@ def _batches(
 
 
 def _print_json(batches: Batches, decoder: "Decoder", *, as_array: bool) -> None:
-    from kpctl.dlq.shape import to_json
+    from kpctl.dlq.shape import joined, to_json
 
-    lines = ([to_json(letter, decoder) for letter in letters] for letters in batches)
+    separator = b",\n" if as_array else b"\n"
+    lines = (joined(map(to_json, letters, repeat(decoder)), separator) for letters in batches)
     if not as_array:
         for some in lines:
-            write_bytes(b"\n".join([*some, b""]))
+            some += separator
+            write_bytes(some)
         return
     # The array opens only once there is an answer, so that a failure never looks like `[]`.
-    write_bytes(b"[" + b",\n".join(next(lines, [])))
+    write_bytes(b"[" + next(lines, b""))
     try:
         for some in lines:
-            write_bytes(b",\n" + b",\n".join(some))
+            write_bytes(separator + some)
     finally:
         write_bytes(b"]\n")
 
