@@ -231,8 +231,11 @@ GOALS = {
 SIZE = {
     "stuck": Job(
         "One record is stuck for 10 s, with a million behind it",
-        consumers(Orders(1_000_000), {"16 threads": kpctl("stick", "--concurrency", 16)}),
-        [under("16 threads", 300, "MB")],
+        consumers(
+            Orders(1_000_000),
+            {"1 thread": kpctl("stick"), "16 threads": kpctl("stick", "--concurrency", 16)},
+        ),
+        [under("1 thread", 300, "MB"), under("16 threads", 300, "MB")],
         ("MB",),
     ),
     "stats-2m": growth("`dlq stats`", lambda shape: read(shape, STATS, field("open"))),

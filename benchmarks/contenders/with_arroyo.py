@@ -52,6 +52,8 @@ task = globals()[sys.argv[1]]
 settings = build_kafka_consumer_configuration(work.CONSUMER, work.GROUP)
 settings["auto.commit.interval.ms"] = 1000
 producer = KafkaProducer(work.PRODUCER, use_simple_futures=True) if task is fail else None
+if producer:  # as the other contenders do, or the first record may wait a second for its topic
+    producer._KafkaProducer__producer.list_topics(work.DEADLETTER)
 policy = producer and DlqPolicy(KafkaDlqProducer(producer, Topic(work.DEADLETTER)))
 processor = StreamProcessor(
     KafkaConsumer(settings), Topic(work.TOPIC), Factory(), dlq_policy=policy
