@@ -67,6 +67,34 @@ def test_a_spring_key_failure_replaces_an_older_failure_of_the_listener():
     assert (read.error_type, read.error_message) == ("Key", "bad key")
 
 
+@pytest.mark.parametrize("group", [None, "new"])
+def test_the_group_that_a_retry_topic_left_does_not_join_a_later_failure(group):
+    older = [("kafka_original-topic", "a"), ("kafka_dlt-original-consumer-group", "old")]
+    read = letter(older + spring_origin("b", 2, *[("consumer-group", group)] * bool(group)))
+    assert (read.origin_topic, read.origin_offset, read.group) == ("b", 2, group)
+
+
+def test_cloud_stream_is_read_past_another_writers_exception_headers():
+    stray = [("exception-message", "old"), ("exception-stacktrace", "old")]
+    own = [("original-topic", "t"), ("exception-fqcn", "E"), ("exception-message", "new")]
+    read = letter(prefixed("x-", *stray, *own))
+    assert (read.origin_topic, read.error_type, read.error_message) == ("t", "E", "new")
+
+
+@pytest.mark.parametrize(
+    ("partition", "offset", "numbers"),
+    [
+        ((49).to_bytes(4), (2**63 - 1).to_bytes(8), (49, 2**63 - 1)),
+        (b"oops", b"12345678", (None, None)),
+        (b"\xff" * 4, None, (None, None)),
+    ],
+)
+def test_text_in_a_binary_header_is_no_number(partition, offset, numbers):
+    where = [("topic", "t"), ("partition", partition), ("offset", offset)]
+    read = letter(prefixed("kafka_dlt-original-", *where))
+    assert (read.origin_partition, read.origin_offset) == numbers
+
+
 def test_a_connect_failure_without_an_error_inherits_none():
     older = [("topic", "a"), ("offset", "1"), ("exception.class.name", "Old")]
     read = letter(prefixed("__connect.errors.", *older, ("topic", "b"), ("offset", "2")))

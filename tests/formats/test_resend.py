@@ -44,6 +44,24 @@ def test_a_displaced_key_is_restored():
     assert unsure.loss
 
 
+@pytest.mark.parametrize("key", [None, b"", b"o-1"])
+def test_a_described_key_header_is_restored_whatever_it_holds(key):
+    dialects = Dialects(table={"acme": {"key": "was"}})
+    assert resend(letter([("was", key)], key=b"stand-in", dialects=dialects)).key == key
+
+
+@pytest.mark.parametrize(("key", "sendable"), [(b"o-1", True), (None, True), (b"3", False)])
+def test_a_home_grown_original_topic_header_does_not_cost_the_key(key, sendable):
+    copy = resend(letter([("original_topic", "t")], key=key))
+    assert (copy.key, copy.sendable) == (key, sendable)
+
+
+def test_a_header_that_silverback_damaged_is_sought_at_the_source():
+    marks = [("x-source-topic", "t"), ("x-failure-reason", "E in A")]
+    copy = resend(letter([("token", b"\xff".decode(errors="replace")), *marks]))
+    assert (copy.sendable, "header" in copy.loss) == (True, True)
+
+
 def test_embedded_failure_headers_leave_the_value_and_others_stay():
     framed = sample("spring-cloud-stream/embedded-headers-in-value")
     assert resend(framed).value == framed.payload == ORDER

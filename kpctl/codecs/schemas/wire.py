@@ -26,7 +26,7 @@ class Framed(NamedTuple):
 
 def unframe(data: bytes, headers: Sequence[Header], header_name: str) -> Framed | None:
     """None when the record names no schema."""
-    for name, named in headers:
+    for name, named in reversed(headers):  # the last counts, as in Java
         if name == header_name and named and (length := _reference_length(named)):
             return Framed(named[:length], named[length:] + data, named[length:])
     if data[:1] in _LENGTHS and (length := _reference_length(data)):

@@ -28,7 +28,8 @@ class Resend(NamedTuple):
 
 def resend(letter: DeadLetter) -> Resend:
     message = letter.message
-    copy = Resend(letter.fact("key") or message.key(), message.value(), letter.app_headers)
+    key = letter.fact("key") if "key" in letter.layout.positions else message.key()
+    copy = Resend(key, message.value(), letter.app_headers)
     if letter.headers_unreadable:
         return _lost(copy, f"it {_UNREADABLE}")
     quirk = _QUIRKS.get(letter.dialect)
@@ -84,11 +85,13 @@ def _smallrye(letter: DeadLetter, copy: Resend) -> Resend:
 
 def _karafka_original(letter: DeadLetter, copy: Resend) -> Resend:
     """Karafka Pro up to 2.4 replaces the key with the partition's number."""
-    if "key" not in letter.layout.positions:
-        return _lost(copy, "Karafka did not keep its key")
-    if letter.fact("key"):
-        return copy
-    return copy._replace(key=None, loss="Karafka writes a null key and an empty one alike")
+    if "key" in letter.layout.positions:
+        unsure = "Karafka writes a null key and an empty one alike"
+        return copy if copy.key else copy._replace(key=None, loss=unsure)
+    if copy.key is None:
+        return copy._replace(loss="it may have lost its key")
+    # Home-grown writers use these header names too, and leave the key alone.
+    return _lost(copy, "Karafka did not keep its key") if copy.key.isdigit() else copy
 
 
 def _arroyo(_: DeadLetter, copy: Resend) -> Resend:
@@ -100,6 +103,8 @@ def _arroyo(_: DeadLetter, copy: Resend) -> Resend:
 def _silverback(_: DeadLetter, copy: Resend) -> Resend:
     if copy.key and _REPLACEMENT in copy.key:
         return _lost(copy, "Silverback damaged its binary key")
+    if any(value and _REPLACEMENT in value for _, value in copy.headers):
+        return copy._replace(loss="Silverback damaged a binary header")
     return copy
 
 

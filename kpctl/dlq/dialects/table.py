@@ -79,6 +79,7 @@ SPRING_DLT = Dialect(
         Headers(
             "kafka_dlt-original-",
             together=True,
+            openers=("topic",),  # a failure on a retry topic leaves only its group here
             origin_topic="topic",
             origin_partition="partition",
             origin_offset="offset",
@@ -115,16 +116,21 @@ SPRING_CLOUD_STREAM = Dialect(
     marks=[{"x-original-topic", "x-exception-fqcn"}],
     headers=[
         Headers(
-            "x-",
+            "x-exception-",
             together=True,
+            error_type="fqcn",
+            error_message="message",
+            error_trace="stacktrace",
+        ),
+        # Every failure writes these, so they are read whatever splits the block above.
+        Headers(
+            "x-",
             origin_topic="original-topic",
             origin_partition="original-partition",
             origin_offset="original-offset",
             origin_timestamp="original-timestamp",
             error_type="exception-fqcn",
-            error_message="exception-message",
-            error_trace="exception-stacktrace",
-        )
+        ),
     ],
     readers={fact: decimal_or(binary) for fact, binary in _BINARY_ORIGIN.items()},
     also_owns=["x-original-timestamp-type"],

@@ -1,5 +1,6 @@
 """Read one header's bytes. Whatever is malformed reads as None, which means unknown."""
 
+import re
 from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -8,6 +9,7 @@ from kpctl.headers import read_number as decimal
 from kpctl.kafka.names import is_topic_name
 
 Number = Callable[[bytes], int | None]
+_NEGATIVE_OR_TEXT = re.compile(rb"[\x80-\xff]|[ -~]{4,}\Z")
 
 
 def prose(value: bytes) -> str:
@@ -33,8 +35,12 @@ def _topic(value: bytes) -> str | None:
 
 
 def big_endian(*sizes: int) -> Number:
+    """Text that happens to have the right length would be a partition past 500 million."""
+
     def read(value: bytes) -> int | None:
-        return int.from_bytes(value) if len(value) in sizes and value[0] < 0x80 else None
+        if len(value) not in sizes or (value[0] >= 0x20 and _NEGATIVE_OR_TEXT.match(value)):
+            return None
+        return int.from_bytes(value)
 
     return read
 
