@@ -1,11 +1,11 @@
 import pytest
 
 from kpctl.config.resolve import Config
-from kpctl.dlq.ledger.writer import LedgerWriter, transactional_id
-from kpctl.dlq.queue import DeadLetterQueue
+from kpctl.dlq.ledger.writer import transactional_id
 from kpctl.doctor.diagnosis import diagnose
+from tests.support.availability import own_kafka
 from tests.support.broker import free_port
-from tests.support.plain import unique
+from tests.support.plain import PlainKafka, unique
 
 SOUND = {"retention.ms": "-1", "max.message.bytes": "2000000"}
 
@@ -84,23 +84,17 @@ def test_a_transaction_that_stays_open_is_a_problem(bootstrap, kafka):
     assert [f.check for f in findings if f.status == "problem"] == ["transactions"]
 
 
-def test_trying_transactions_does_not_fence_the_holder_of_the_id(config, kafka):
-    dead, other = kafka.create(config=SOUND), kafka.create()
-    holder = kafka.producer({"transactional.id": transactional_id(dead)})
-    holder.init_transactions()
-    holder.begin_transaction()
-    holder.produce(other, b"kept")
-    holder.flush()
-    findings = diagnose(config, [dead], {})
-    holder.commit_transaction()
-    assert "transactions can start" in [finding.detail for finding in findings]
-    assert not faults(findings)
-    assert kafka.partitions(f"{dead}-ledger") == 0
-
-
-def test_transactions_are_left_alone_while_a_run_is_at_work(config, cluster, kafka):
-    dead = kafka.create(config=SOUND)
-    with DeadLetterQueue(cluster, dead) as queue, LedgerWriter(queue.reader, queue.topic, "replay"):
-        [unknown] = [f for f in diagnose(config, [dead], {}) if f.status != "ok"]
-    assert (unknown.status, unknown.check) == ("unknown", "transactions")
-    assert "runs a replay" in unknown.detail
+def test_trying_transactions_does_not_fence_a_run_even_where_any_timeout_is_accepted():
+    with own_kafka(properties={"transaction.max.timeout.ms": 2**31 - 1}) as broker:
+        kafka = PlainKafka(broker.address())
+        dead, other = kafka.create(config=SOUND), kafka.create()
+        holder = kafka.producer({"transactional.id": transactional_id(dead)})
+        holder.init_transactions()
+        holder.begin_transaction()
+        holder.produce(other, b"kept")
+        holder.flush()
+        findings = diagnose(Config(broker.address(), {}, 30, {}), [dead], {})
+        holder.commit_transaction()
+        assert "transactions can start" in [finding.detail for finding in findings]
+        assert not faults(findings)
+        assert kafka.partitions(f"{dead}-ledger") == 0

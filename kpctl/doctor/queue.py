@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from kpctl.dlq.dialects import Dialects
-from kpctl.dlq.ledger.lease import status
 from kpctl.dlq.ledger.reading import ledger_name, read_ledger
 from kpctl.dlq.ledger.state import LedgerState
 from kpctl.dlq.ledger.topic import check_durable
@@ -49,7 +48,7 @@ def examine_queue(
         yield from origin.exists(Status.WARNING)
         yield from origin.allows("Write", "replay")
     yield from queue.allows("Delete", "purge", Status.WARNING)
-    yield _transactions(admin, topic, state)
+    yield _transactions(admin, topic)
 
 
 def _ledger_is_sound(ledger: TopicChecks, topic: Topic, state: LedgerState) -> Iterator[Finding]:
@@ -84,24 +83,20 @@ def _origins(reader: Reader, topic: Topic, dialects: Dialects) -> list[str]:
     return sorted(n for n in found if is_topic_name(n) and not is_internal(n))[:_MOST_ORIGINS]
 
 
-def _transactions(admin: Admin, topic: Topic, state: LedgerState) -> Finding:
+def _transactions(admin: Admin, topic: Topic) -> Finding:
     name = transactional_id(topic.name)
 
     def finding(verdict: Status, detail: str, fix: str | None = None) -> Finding:
         return Finding(verdict, "transactions", f"transactional id {name}", detail, fix)
 
-    if state.problem:
-        return finding(
-            Status.UNKNOWN, "not tried: the ledger does not say whether a run is at work"
-        )
-    if state.holder and status(state, state.holder) == "running":
-        start = state.holder.start
-        return finding(Status.UNKNOWN, f"not tried while {start.who} runs a {start.command}")
     try:
-        try_transactions(admin.cluster, name)
+        # Trying the id itself could fence a replay. No topic's name holds a colon, so no run has
+        # this one, and any grant by prefix covers both.
+        try_transactions(admin.cluster, f"{name}:doctor")
     except Denied:
-        fix = f"grant Write on transactional id {name}, or use --no-transaction"
-        return finding(Status.PROBLEM, "may not Write, so cannot replay or discard", fix)
+        detail = "cannot replay or discard, unless a grant names exactly this id"
+        fix = f"grant Write on transactional id {name} if none does, or use --no-transaction"
+        return finding(Status.WARNING, detail, fix)
     except ClusterError as error:
         fix = (
             "check that transaction.state.log.replication.factor is at most the number of brokers,"

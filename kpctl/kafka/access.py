@@ -46,11 +46,9 @@ def may_create(admin: Admin, topic: str) -> bool | None:
 
 
 def try_transactions(cluster: Cluster, transactional_id: str) -> None:
-    """Raises `ClusterError` unless transactions would start under this id.
+    """Raises `ClusterError` unless transactions would start. It may fence the id's holder.
 
-    It asks for a timeout above the broker's limit. Kafka checks that after the user's access and
-    before it fences the id's holder. A broker with no limit would fence, so call this only while
-    nobody holds the id.
+    It asks for a timeout that brokers reject after checking access, so that none keeps the id.
     """
     asking = {"transactional.id": transactional_id, "transaction.timeout.ms": _LONGEST_TIMEOUT}
     producer = cluster.producer(defaults={"retry.backoff.ms": 10}, fixed=asking)

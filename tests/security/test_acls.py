@@ -164,8 +164,13 @@ def test_the_doctor_names_each_missing_permission(secure, names, letters, headin
     consumer = {"topics": [names.topic], "group": names.group}
     question = ([], consumer) if heading == "Consuming" else ([letters], {})
     spelt = {"Topic": "topic", "Group": "group", "TransactionalId": "transactional id"}
+
+    def widened(row):
+        """The doctor cannot see a grant of the exact transactional id."""
+        return (*row[:2], "*") if row[1] == "TransactionalId" else row
+
     for missing in [None, *permissions]:
-        user = secure.user(*(other for other in permissions if other != missing))
+        user = secure.user(*(widened(other) for other in permissions if other != missing))
         findings = diagnose(Config(user.bootstrap, user.settings, 30, {}), *question)
         fixes = " ".join(f"{finding.fix} " for finding in findings).replace(",", "")
         named = [
