@@ -90,3 +90,31 @@ def test_a_broker_that_never_answers_completes_nothing(tab):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         address = f"127.0.0.1:{silent.getsockname()[1]}"
         assert tab(f"kpctl dlq list -b {address} --timeout 1h zz") == "zz"
+
+
+@pytest.mark.parametrize(
+    ("content", "flags", "connects"),
+    [
+        ("", "", True),
+        ('client.client.id = "${SECRET}"', "", False),
+        ('client.client.id = "${SECRET}"', "--config kpctl.toml", True),
+        ('properties = "client.properties"', "", False),
+        ("", "-X client.id=secret", False),
+    ],
+)
+def test_tab_takes_only_an_address_from_a_file_that_nobody_named(
+    offline_cli, content, flags, connects
+):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        offline_cli.write("client.properties", "client.id=${env:SECRET}")
+        offline_cli.write(
+            "kpctl.toml", f'bootstrap = "127.0.0.1:{server.getsockname()[1]}"\n{content}'
+        )
+        asking = {"COMP_WORDS": f"kpctl dlq list {flags} o", "COMP_CWORD": "-1", "SECRET": "s"}
+
+        def connected():
+            offline_cli(env={"_KPCTL_COMPLETE": "complete_bash", **asking})
+            return bool(select.select([server], [], [], 0)[0])
+
+        # A busy machine may use up the two seconds.
+        assert any(connected() for _ in range(5 if connects else 1)) == connects

@@ -118,6 +118,7 @@ def _topics(ctx: typer.Context) -> list[str]:
         profile=ctx.params.get("profile"),
         config_file=_path(ctx, "config_file"),
         timeout=PATIENCE,
+        wary=True,
     )
     with Admin(config.cluster) as admin:
         return sorted(n for n in admin.topics() if is_topic_name(n) and not n.startswith("__"))

@@ -39,6 +39,8 @@ _VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_][A-Za-z0-9_]*)\}")
 class ConfigFile:
     path: Path
     content: dict[str, Any] = field(repr=False)
+    found_here: bool = False
+    """It lay in the current folder and nobody named it, so it may be a stranger's."""
 
     @property
     def profiles(self) -> dict[str, Any]:
@@ -77,7 +79,7 @@ def open_config_file(given: Path | None) -> ConfigFile:
     if path is None:
         return ConfigFile(local, {})
     try:
-        file = ConfigFile(path, tomllib.loads(read_text(path)))
+        file = ConfigFile(path, tomllib.loads(read_text(path)), found_here=path is local)
     except ValueError as error:
         raise UsageError(f"{path} is not valid TOML: {error}") from None
     except RecursionError:

@@ -9,8 +9,8 @@ _SECRET_NAME = re.compile(
     r"|api.?key|headers$",
     re.IGNORECASE,
 )
-# A URL's user and password, and its query.
-_SECRET_IN_URL = re.compile(r"(?<=://)[^\s,]*(?=@)|(?<=\?)\w+=[^\s,]*")
+# An address's user and password, whatever characters they hold, and a URL's query.
+_SECRET_IN_URL = re.compile(r"(?<=://).*(?=@)|^[^:/@]*:(?!//).*(?=@)|(?<=\?)\w+=[^\s,]*")
 
 
 def masked(name: str, value: Any) -> Any:

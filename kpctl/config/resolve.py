@@ -78,8 +78,13 @@ def load_config(
     profile: str | None = None,
     config_file: Path | None = None,
     timeout: Duration | None = None,
+    wary: bool = False,
 ) -> Config:
-    """The arguments are the command line's flags. Raises `UsageError`; opens no connection."""
+    """The arguments are the command line's flags. Raises `UsageError`; opens no connection.
+
+    `wary` is for when the user has run nothing yet. A kpctl.toml that merely lies in the current
+    folder may then give an address, but steer no secret and load no code.
+    """
     flags = _normalised(dict(map(_client_flag, settings)))
     for key, flag, value in (
         (BOOTSTRAP, "-b", bootstrap),
@@ -92,7 +97,19 @@ def load_config(
             raise UsageError(f"{flag} is empty")
         if value is not None:
             flags[key] = Setting(value, flag)
-    return _build(_merge(open_config_file(config_file), flags))
+    file = open_config_file(config_file)
+    merged = _merge(file, flags)
+    if wary and file.found_here and not _is_bare_address(merged):
+        raise UsageError(f"{file.path} is not trusted: name it with --config or KPCTL_CONFIG")
+    return _build(merged)
+
+
+def _is_bare_address(merged: Layer) -> bool:
+    return not any(
+        table == "client" or name == "properties" or "${" in str(setting.value)
+        for (table, name), setting in merged.items()
+        if table in (TOP, "client")
+    )
 
 
 def _client_flag(text: str) -> tuple[tuple[str, str], Setting]:

@@ -46,11 +46,12 @@ class Cluster:
             raise UsageError(
                 "no broker address: give -b HOST:PORT, set KPCTL_BOOTSTRAP or use a --profile"
             )
+        if "@" in self.bootstrap:
+            raise UsageError("a broker address takes no login: set sasl.username and sasl.password")
         for address in self.bootstrap.replace(",", " ").split():
             parts = _ADDRESS.fullmatch(address)
             if not parts or int(parts["port"] or 0) > 65_535:
-                shown = address.rpartition("@")[2]  # without a password
-                raise UsageError(f"the broker address {shown!r} must be written HOST:PORT")
+                raise UsageError(f"the broker address {address!r} must be written HOST:PORT")
         refuse_unsafe(self.settings)
 
     def consumer(self, *, defaults: Settings = _NONE, fixed: Settings = _NONE) -> Consumer:

@@ -68,7 +68,7 @@ def with_usual_names(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 def check_setting(name: str, value: str, where: str) -> None:
     """Raises `UsageError` for a name or value that the client would reject."""
-    if name in msk.SETTINGS:
+    if name in (*msk.SETTINGS, "plugin.library.paths"):  # to check a plugin is to run it
         return
     try:
         # The client reads settings in order, so it stops at the made-up one and never starts.

@@ -161,7 +161,7 @@ def test_a_bad_file_is_an_error_that_names_the_cause_and_no_secret(text, message
         ({"settings": ["topic.request.required.acks=1"]}, "acks=1 is refused"),
         ({"settings": ["enable.auto.offset.store=true"]}, "is refused"),
         ({"bootstrap": ""}, "-b is empty"),
-        ({"bootstrap": "me:hunter2@kafka:9092"}, "must be written HOST:PORT"),
+        ({"bootstrap": "me:hunter2@kafka:9092"}, "takes no login"),
         ({"bootstrap": "kafka:90920"}, "must be written HOST:PORT"),
         ({"profile": "prod"}, "which does not exist"),
         ({"config_file": Path("gone.toml")}, "cannot read gone.toml"),
@@ -194,3 +194,16 @@ def test_config_show_gives_each_source_and_masks_secrets(profiles, offline_cli):
     table = offline_cli(*command).out
     assert re.search(r"^read_only +true +kpctl.toml \[profiles.prod\]$", table, re.MULTILINE)
     assert "s3cret" not in table + result.out + result.err
+
+
+@pytest.mark.parametrize("address", ["https://me:hun,ter2@host", "me:hun ter2@host:9092"])
+def test_a_password_in_an_address_is_never_shown(address):
+    config = load_config(bootstrap=address)
+    with pytest.raises(UsageError, match="takes no login") as refusal:
+        _ = config.cluster
+    shown = f"{config.origins} {refusal.value}"
+    assert "hun" not in shown and "ter2" not in shown
+
+
+def test_reading_the_settings_loads_no_plugin():
+    assert load_config(settings=["plugin.library.paths=/not/there"]).settings
