@@ -44,7 +44,7 @@ _CHANGING = (
 class Browser(App[None]):
     TITLE = "kpctl"
     CSS_PATH = "browse.tcss"
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "quit")]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "quit", priority=True)]
 
     def __init__(self, setup: Setup, threads: Background, start: Session | Selection) -> None:
         """`start` is an open topic or, for the picker, the filter to open topics with."""

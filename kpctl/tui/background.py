@@ -9,7 +9,7 @@ from typing import TypeVar
 
 Result = TypeVar("Result")
 
-AFTER_KEY = 0.04
+AFTER_KEY = 0.05
 """Seconds in which the UI has the interpreter to itself: enough to draw its answer."""
 
 

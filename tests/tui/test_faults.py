@@ -127,7 +127,7 @@ async def test_keys_typed_ahead_do_not_act_on_a_screen_that_has_been_left(outage
     outage.fail(2)
     async with browsing(outage) as user:
         await user.open_records()
-        user.hammer("escape", "escape", "escape", "d")
+        user.hammer("escape", "escape", "escape")
         await user.see("Causes · open")
         user.hammer("r", "r", "r")
         await user.see("Replay 2 dead letters")

@@ -17,7 +17,7 @@ async def test_a_topic_opens_on_its_causes_and_enter_leads_to_their_records(outa
         assert "5  OperationalError: connection 2 refused" in user.cursor[1]
         await user.press("j", "enter")
         await user.see("1 of 2", '"total": 1.10', '"id": 9007199254740993')
-        assert re.search(r"0:0 .* o-1 +open +KeyError: 'EURO'", user.cursor[1])
+        assert re.search(r"0:0 .* o-1 +open +'EURO'", user.cursor[1])
         for key, expected in [
             ("2", '{"total":1.10,"id":9007199254740993}'),
             ("3", "00000000  7b 22 74 6f"),

@@ -70,14 +70,20 @@ class Table(Toning, can_focus=True):
         self.cursor = 0
         self._placeholder = ""
         self.top = 0
+        self._drawn: dict[int, Row] = {}
 
     def show(self, count: int, cursor: int | None = None, *, placeholder: str = "") -> None:
         """Redraw. `cursor` is where the current row now is: it keeps its line on the screen."""
         cursor = max(min(self.cursor if cursor is None else cursor, count - 1), 0)
         top = self.top + cursor - self.cursor
+        was_filled, line = bool(self.count), self.cursor - self.top
         self.count, self.cursor, self._placeholder = count, cursor, placeholder
-        self._set_top(top)
-        self.refresh()
+        self.top = self._nearest_top(top)
+        # During a scan this is called all the time, and what is in view seldom changes.
+        in_view = range(self.top, min(self.top + self._page, count))
+        rows = {index - self.top: self._row_at(index) for index in in_view}
+        if not (was_filled and rows == self._drawn and line == cursor - self.top):
+            self.refresh()
 
     def move_to(self, row: int) -> None:
         previous, self.cursor = self.cursor, max(min(row, self.count - 1), 0)
@@ -127,12 +133,13 @@ class Table(Toning, can_focus=True):
         if y == 0:
             return self._draw("", [(column.title, "heading") for column in self._columns])
         if index < self.count:
-            row = self._row_at(index)
+            row = self._drawn[y - 1] = self._row_at(index)
             here = index == self.cursor
             # Signs as well as colours, for a terminal that has none.
             gutter = ("▌" if here else " ") + ("*" if row.marked else " ")
             cursor = self._cursor_style if here else None
             return self._draw(gutter, row.cells, cursor)
+        self._drawn.pop(y - 1, None)
         text = self._placeholder if y == 2 and not self.count else ""
         centred = fit(text.center(self.size.width), self.size.width)
         return Strip([Segment(centred, self.tone("muted"))])
@@ -152,10 +159,13 @@ class Table(Toning, can_focus=True):
         self.move_to(self.cursor + rows)
         self._set_top(top)
 
-    def _set_top(self, top: int) -> None:
+    def _nearest_top(self, top: int) -> int:
         """As near to `top` as keeps the cursor in view and the table full."""
         top = min(max(top, self.cursor - self._page + 1), self.cursor, self.count - self._page)
-        if (top := max(top, 0)) != self.top:
+        return max(top, 0)
+
+    def _set_top(self, top: int) -> None:
+        if (top := self._nearest_top(top)) != self.top:
             self.top = top
             self.refresh()
 
