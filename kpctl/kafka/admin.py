@@ -2,13 +2,13 @@
 
 import time
 from collections.abc import Callable, Mapping
-from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeVar
 
 from confluent_kafka import (
+    OFFSET_INVALID,
     IsolationLevel,
     KafkaError,
     KafkaException,
@@ -24,6 +24,8 @@ from kpctl.kafka.failures import FINAL, MISSING, cluster_error
 from kpctl.kafka.names import check_topic_name
 from kpctl.kafka.onlookers import Onlookers
 from kpctl.suggest import did_you_mean
+
+T = TypeVar("T")
 
 ADVISORY_TIMEOUT = 3.0
 _FIRST_PATIENCE = 3.0
@@ -128,10 +130,20 @@ class Admin:
             spec = OffsetSpec.earliest() if at == "start" else OffsetSpec.latest()
         level = IsolationLevel.READ_COMMITTED if at == "stable" else IsolationLevel.READ_UNCOMMITTED
         request = {TopicPartition(topic.name, number): spec for number in range(topic.partitions)}
-        ask = partial(self.client.list_offsets, request, isolation_level=level)
+
+        def ask(request_timeout: float) -> dict[int, int]:
+            asked = self.client.list_offsets(
+                request, isolation_level=level, request_timeout=request_timeout
+            )
+            found = {where.partition: future.result().offset for where, future in asked.items()}
+            # For a leader that did not answer the client reports no error, only this offset,
+            # which would pass for an empty partition.
+            if OFFSET_INVALID in found.values():
+                raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "a leader does not answer"))
+            return found
+
         # A new partition is unknown to its leader for a moment.
-        found = self.insist(ask, topic.name, f"read the offsets of {topic.name}", FINAL - MISSING)
-        return {where.partition: info.offset for where, info in found.items()}
+        return self._insist(ask, topic.name, f"read the offsets of {topic.name}", FINAL - MISSING)
 
     def newest_timestamps(self, topic: Topic) -> dict[int, int]:
         """Advisory: the highest timestamp in each partition for which the broker gives one."""
@@ -146,25 +158,25 @@ class Admin:
         if any(offset < 0 for offset in cuts.values()):
             raise UsageError("a negative offset would delete a whole partition")
         request = [TopicPartition(topic, number, offset) for number, offset in cuts.items()]
-        ask = partial(self.client.delete_records, request)
-        self.insist(ask, topic, f"delete records of {topic}")
 
-    def insist(
-        self,
-        ask: Callable[..., Mapping[Any, Future[Any]]],
-        topic: str,
-        doing: str,
-        final: frozenset[int] = FINAL,
-    ) -> dict[Any, Any]:
+        def ask(request_timeout: float) -> None:
+            asked = self.client.delete_records(request, request_timeout=request_timeout)
+            for future in asked.values():
+                future.result()
+
+        self._insist(ask, topic, f"delete records of {topic}")
+
+    def _insist(
+        self, ask: Callable[[float], T], topic: str, doing: str, final: frozenset[int] = FINAL
+    ) -> T:
         """Repeats a request about `topic` until the timeout: a failover fails it for a moment."""
         began = time.monotonic()
         while True:
             waited = time.monotonic() - began
             # The client waits on a dead broker for as long as it is let, so patience starts short.
             patience = max(min(_FIRST_PATIENCE + 2 * waited, self.cluster.timeout - waited), 0.1)
-            asked = ask(request_timeout=patience)
             try:
-                return {key: future.result() for key, future in asked.items()}
+                return ask(patience)
             except KafkaException as failure:
                 error = failure.args[0]
             if error.code() in final or time.monotonic() - began > self.cluster.timeout:
@@ -185,8 +197,10 @@ class Admin:
             if found.error:
                 raise cluster_error(found.error, doing)
             return Topic(name, len(found.partitions), None)
-        ask = partial(self.client.describe_topics, TopicCollection([name]))
-        found = self.insist(ask, name, doing)[name]
+        describe = partial(self.client.describe_topics, TopicCollection([name]))
+        found = self._insist(
+            lambda wait: describe(request_timeout=wait)[name].result(), name, doing
+        )
         topic_id = None if str(found.topic_id) == _NO_TOPIC_ID else str(found.topic_id)
         return Topic(name, len(found.partitions), topic_id, self._cluster_id)
 
