@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test check lint broker bench completions
+.PHONY: chaos soak demo test check lint broker bench completions
 
 demo: $(INSTALLED)
 	$(BIN)/kpctl demo
@@ -18,8 +18,14 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+chaos: $(INSTALLED)
+	$(BIN)/python -m tests.chaos.campaign $(ARGS)
+
+soak: $(INSTALLED)
+	$(BIN)/python -m tests.chaos.soak $(ARGS)
+
 broker: $(INSTALLED)
-	$(BIN)/python -m tests.support.broker
+	$(BIN)/python -m tests.support.broker 9092
 
 bench: $(INSTALLED) build/peers/.installed build/quix/.installed
 	$(BIN)/python -m benchmarks $(ARGS)
