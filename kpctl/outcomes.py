@@ -14,6 +14,8 @@ _LONGEST_CHAIN = 100
 class Retry(Exception):
     """Try again after `after` instead of the policy's backoff. It counts as an attempt."""
 
+    after: float | None = None
+
     def __init__(self, message: str = "", *, after: Duration | None = None) -> None:
         super().__init__(message)
         self.after = None if after is None else to_seconds(after)
@@ -52,6 +54,8 @@ class BatchFailure(Exception):
     def __init__(self, errors: Mapping["Record", BaseException]) -> None:
         super().__init__(f"{len(errors)} records of the batch failed")
         self.errors = dict(errors)
+        if not all(isinstance(error, BaseException) for error in self.errors.values()):
+            raise TypeError("BatchFailure takes an exception for each record, such as ValueError()")
 
 
 def causes(error: BaseException) -> Iterator[BaseException]:

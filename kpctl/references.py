@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable
 from functools import reduce
 from importlib import import_module
+from inspect import iscoroutinefunction
 from pathlib import Path
 from typing import Any
 
@@ -26,3 +27,7 @@ def load_callable(reference: str, role: str) -> Callable[..., Any]:
     if not callable(found):
         raise UsageError(f"{role} {reference!r} is a {type(found).__name__}, not a function")
     return found
+
+
+def is_async(function: object) -> bool:
+    return iscoroutinefunction(function) or iscoroutinefunction(type(function).__call__)

@@ -1,5 +1,7 @@
 """`kpctl consume`."""
 
+import os
+import threading
 from dataclasses import asdict
 from functools import partial
 from typing import TYPE_CHECKING, Annotated
@@ -15,6 +17,8 @@ from kpctl.errors import ClusterError, UsageError
 if TYPE_CHECKING:
     from kpctl.pipeline.runner import Runner
     from kpctl.pipeline.settings import Settings
+
+_EXIT_PATIENCE = 2.0
 
 
 def consume(
@@ -47,6 +51,7 @@ def consume(
     from kpctl.cli.output import print_json
     from kpctl.cli.status import status_line
     from kpctl.pipeline.processes import Processes
+    from kpctl.pipeline.runner import CutShort
     from kpctl.pipeline.settings import Settings
     from kpctl.telemetry.logs import get_logger
 
@@ -66,6 +71,12 @@ def consume(
             consumer.run(**asdict(end))
     except (ClusterError, UsageError):
         has_counts = any(asdict(consumer.summary).values())  # zeros would look like an empty topic
+        raise
+    except CutShort as error:
+        # Python would wait at exit for the threads that the abandoned calls started.
+        deadline = threading.Timer(_EXIT_PATIENCE, os._exit, [error.exit_code])
+        deadline.daemon = True
+        deadline.start()
         raise
     finally:
         if has_counts and common.output is not Output.TABLE:

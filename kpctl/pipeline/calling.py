@@ -7,8 +7,8 @@ from kpctl.errors import UsageError
 from kpctl.pipeline.command import Command
 from kpctl.pipeline.route import Handler, Route
 from kpctl.pipeline.scheduling import LANES
-from kpctl.pipeline.tasks import is_async
 from kpctl.pipeline.timeouts import AbandonAfter, cancel_after
+from kpctl.references import is_async
 from kpctl.units import to_seconds
 
 

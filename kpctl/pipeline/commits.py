@@ -9,18 +9,24 @@ from kpctl.kafka.failures import DENIED
 from kpctl.pipeline.note import write_note
 from kpctl.pipeline.partition import Partition
 
+# Members keep their partitions through a cooperative rebalance, but a commit can fall inside it.
+_REBALANCING = frozenset(
+    {KafkaError.REBALANCE_IN_PROGRESS, KafkaError.ILLEGAL_GENERATION, KafkaError.STALE_MEMBER_EPOCH}
+)
 _PASSING = frozenset(
     {
-        KafkaError.REBALANCE_IN_PROGRESS,
+        *_REBALANCING,
         KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
         KafkaError.COORDINATOR_NOT_AVAILABLE,
         KafkaError.NOT_COORDINATOR,
-        KafkaError.STALE_MEMBER_EPOCH,
         KafkaError._TRANSPORT,
         KafkaError._WAIT_COORD,
     }
 )
 _RETRY_GAP = 0.1
+
+_States = dict[Partition, tuple[int, str]]
+"""Each partition's position and note."""
 
 
 class Committer:
@@ -30,7 +36,7 @@ class Committer:
         self.denied: KafkaError | None = None
         self.problem: str | None = None
         self._on_committed = on_committed
-        self._sent: dict[Partition, tuple[int, str]] = {}
+        self._sent: _States = {}
         self._awaiting_report = False
         self._notes_fit = True
 
@@ -39,11 +45,12 @@ class Committer:
         if self._awaiting_report:
             return
         states = self._states(partitions)
-        changed = {p: state for p, state in states.items() if self._sent.get(p) != state}
-        self._sent = states
+        changed, self._sent = self._changed(states), states
         if changed:
             self._awaiting_report = True
             consumer.commit(offsets=_offsets(changed), asynchronous=True)
+        else:
+            self.problem = None  # the partitions that had one are gone
 
     def commit_now(
         self, consumer: Consumer, partitions: Iterable[Partition], patience: float = 0
@@ -51,7 +58,7 @@ class Committer:
         """Blocks, and returns what went wrong."""
         partitions = list(partitions)
         deadline = time.monotonic() + patience
-        while states := self._states(partitions):
+        while states := self._changed(self._states(partitions)):
             try:
                 answers = consumer.commit(offsets=_offsets(states), asynchronous=False)
                 error = _first_error(answers)
@@ -82,10 +89,15 @@ class Committer:
             self.denied = error
         elif error.code() == KafkaError.OFFSET_METADATA_TOO_LARGE:
             self._notes_fit = False  # this broker allows less than the default
-        elif error.code() != KafkaError.REBALANCE_IN_PROGRESS:
+        elif error.code() not in _REBALANCING:
             self.problem = f"cannot commit: {error.str()}"
 
-    def _states(self, partitions: Iterable[Partition]) -> dict[Partition, tuple[int, str]]:
+    def _changed(self, states: _States) -> _States:
+        """All but what the cluster has confirmed."""
+        confirmed = {} if self._awaiting_report else self._sent
+        return {p: state for p, state in states.items() if confirmed.get(p) != state}
+
+    def _states(self, partitions: Iterable[Partition]) -> _States:
         states = {}
         for partition in partitions:
             if (position := partition.tracker.position) is not None:
@@ -95,7 +107,7 @@ class Committer:
         return states
 
 
-def _offsets(states: dict[Partition, tuple[int, str]]) -> list[TopicPartition]:
+def _offsets(states: _States) -> list[TopicPartition]:
     return [TopicPartition(*partition.place, *state) for partition, state in states.items()]
 
 

@@ -58,6 +58,10 @@ class Consumer(Runner):
             raise UsageError("members with one group.instance.id evict each other: leave it out")
         super().become_member(telemetry, members)
 
+    @property
+    def _is_connecting(self) -> bool:
+        return self._engine is None
+
     def _work(self, until: Until) -> None:
         routes = self._routes
         if until.once:

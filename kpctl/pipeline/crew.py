@@ -11,9 +11,10 @@ from kpctl.pipeline.gate import Gate
 from kpctl.pipeline.job import Results
 from kpctl.pipeline.route import Handler, Route
 from kpctl.pipeline.scheduling import LANES, WorkQueue
-from kpctl.pipeline.tasks import EventLoop, TaskWaiter, is_async
+from kpctl.pipeline.tasks import EventLoop, TaskWaiter
 from kpctl.pipeline.waiters import ThreadWaiter, Waiter, run_blocking
 from kpctl.pipeline.worker import Jobs, Worker
+from kpctl.references import is_async
 from kpctl.units import to_seconds
 
 LONGEST_RUN = 512

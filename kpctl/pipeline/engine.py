@@ -90,7 +90,7 @@ class Engine:
             patience = BUSY_POLL if self.commit_interval else HURRIED_POLL
         else:
             patience = BUSY_POLL if self.until.drained and not retries else IDLE_POLL
-        if (due := retries.next_due) is not None:
+        if self.intake.budget != 0 and (due := retries.next_due) is not None:
             patience = min(patience, max(due - now_ms(), 1) / 1000)
         return patience
 
@@ -98,8 +98,12 @@ class Engine:
         return sum(len(partition.tracker) for partition in self.membership.partitions.values())
 
     def _is_over(self) -> bool:
-        is_spent = self.intake.budget == 0 and not self._in_flight()
-        return is_spent or (self.lookout.drained and self.membership.joined)
+        if self.lookout.drained and self.membership.joined:
+            return True
+        # A run of a set size leaves the retries that are not due to the next one.
+        waiting, partitions = len(self.intake.retries), self.membership.partitions.values()
+        has_read_all = self.until.once and waiting and all(p.at_end for p in partitions)
+        return bool(self.intake.budget == 0 or has_read_all) and self._in_flight() == waiting
 
     def _stopper(self) -> BaseException | None:
         denied = self.committer.denied
@@ -115,10 +119,11 @@ class Engine:
         self.gate.close()
         self.fetcher.closed = True
         partitions = self.membership.partitions
-        self.wind_down(list(partitions.values()), True, self._keep_polling)
+        cut_short = self.wind_down(list(partitions.values()), True, self._keep_polling)
+        self.gate.abandon()  # before the commit, which a lost cluster can hold up
         if error := self.membership.release(list(partitions.values())):
             return StoppedPartway(f"the last commit failed, so records will repeat: {error.str()}")
-        return None
+        return cut_short
 
     def _keep_polling(self, seconds: float) -> None:
         self.fetcher.fetch(seconds)

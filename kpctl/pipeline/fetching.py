@@ -99,6 +99,7 @@ class Fetcher:
         first, expected = records[0].offset(), partition.tracker.next_offset
         if expected is not None and first != expected:
             partition = self._jumped(partition, expected, first)
+        partition.at_end = False
         self._backpressure.saw(len(records), self._intake.accept(partition, records))
         self.problem = None
 
@@ -112,6 +113,7 @@ class Fetcher:
                 if expected is not None and event.offset() != expected:
                     partition = self._jumped(partition, expected, event.offset())
                 partition.tracker.reach(event.offset())
+                partition.at_end = True
                 self.problem = None
         elif code in MISSING:
             self._on_missing_topic()

@@ -3,6 +3,7 @@
 import heapq
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -72,9 +73,6 @@ class Forwarder:
         self._unreported = 0
         self._last_served = 0.0
 
-    def __len__(self) -> int:
-        return self._unreported + len(self._waiting)
-
     def send(self, forward: Forward) -> None:
         job = forward.failure.job
         self._unreported += 1
@@ -110,7 +108,7 @@ class Forwarder:
                 self._failed(forward, error, now)
             else:
                 self._on_done(forward, True)
-        if reports and not self._waiting:
+        if not self._waiting and (reports or not self._unreported):
             self.problem = None
         while self._waiting and self._waiting[0].not_before <= now:
             self.send(heapq.heappop(self._waiting))
@@ -169,10 +167,8 @@ class Forwarder:
 def _discard(producer: Producer) -> None:
     """Every record still inside is reported as failed."""
     producer.purge()
-    try:  # noqa: SIM105
+    with suppress(KafkaException):
         producer.flush(0)
-    except KafkaException:
-        pass
 
 
 def _explain(forward: Forward, error: KafkaError) -> StoppedPartway:

@@ -25,6 +25,7 @@ class Gate:
         self.paused = False
         self.tripped = False
         self.on_change: list[Callable[[], None]] = []
+        self.on_abandon: list[Callable[[], None]] = []
         self._rate, self._slowdown, self._breaker = rate, slowdown, breaker
         # Reentrant, since a signal handler may pause or close in the middle of another.
         self._lock = threading.RLock()
@@ -36,8 +37,16 @@ class Gate:
         self._next_probe = 0.0
 
     def close(self) -> None:
-        self.closed = self.active = True
+        with self._lock:
+            self.closed = self.active = True
         self._changed()
+
+    def abandon(self) -> None:
+        """Close, and kill the commands that are still running."""
+        self.close()
+        with self._lock:
+            while self.on_abandon:
+                self.on_abandon.pop()()
 
     def pause(self, paused: bool) -> None:
         with self._lock:
@@ -67,6 +76,7 @@ class Gate:
             if now < self._next_probe:
                 return self._next_probe - now
             self._prober = caller
+            self._next_probe = now + 1 / self._rate if self._rate else now
             return 0
 
     def report(self, caller: object, kind: Kind | None, now: float) -> None:
@@ -102,7 +112,7 @@ class Gate:
             self._probe_gap = FIRST_PROBE_GAP
         else:
             return
-        self._next_probe = now + self._probe_gap
+        self._next_probe = max(self._next_probe, now + self._probe_gap)
 
     def _slowdown_at(self, level: int) -> float:
         return min(self._slowdown * SLOWDOWN_FACTOR**level, LONGEST_SLOWDOWN) if level else 0

@@ -9,6 +9,7 @@ from kpctl.headers import REPLAY_FOR, Header, Origin, replay_audience
 from kpctl.kafka.client import Message
 from kpctl.message import StoredMessage
 from kpctl.outcomes import DecodeError, Unretriable
+from kpctl.pipeline.backpressure import RECORD_OVERHEAD
 from kpctl.pipeline.envelope import read_retry
 from kpctl.pipeline.job import Failure, Job, Results
 from kpctl.pipeline.partition import Partition
@@ -20,6 +21,7 @@ from kpctl.telemetry.logs import FailureLog
 from kpctl.units import now_ms
 
 Coordinates = tuple[str, int, int]
+_Jobs = list[Job[Partition]]
 
 
 class Intake:
@@ -42,29 +44,37 @@ class Intake:
     def accept(self, partition: Partition, messages: Sequence[Any]) -> int:
         """Takes one partition's records, ascending, within the budget. Returns their bytes."""
         offsets: list[Any] = list(map(Message.offset, messages))
-        sizes = list(map(len, messages))
         jobs = list(map(Job, messages, offsets, repeat(partition)))
+        found = self._headers_of(jobs)
+        sizes = list(map(len, messages))
+        # One record's key and headers stand for the rest: weighing each costs more than a call.
+        if (extra := _beside_value(jobs[-1], found[-1])) > RECORD_OVERHEAD:
+            sizes = [size + extra for size in sizes]
         if repeats := set(partition.tracker.deliver(offsets, sizes)):
-            jobs = [job for job in jobs if job.position not in repeats]
+            new = [offset not in repeats for offset in offsets]
+            jobs, found = list(compress(jobs, new)), list(compress(found, new))
         if partition.is_retry:
-            taken = self._accept_retries(partition, jobs)
+            taken = self._accept_retries(partition, jobs, found)
         else:
             partition.newest_timestamp = messages[-1].timestamp()[1]
-            taken = self._accept_fresh(partition, jobs)
-        if self.budget is not None:
-            self.budget -= taken
+            taken = self._accept_fresh(partition, jobs, found)
+        self._spend(taken)
         return sum(sizes)
 
     def release_due(self, *, first: bool) -> None:
-        if self.retries and (due := self.retries.take_due(now_ms())):
+        if self.retries and (due := self.retries.take_due(now_ms(), self.budget)):
+            self._spend(len(due))
             for topic, jobs in groupby(due, lambda job: job.feed.stream_of(job.topic).topic):
                 self._queues[topic].add(list(jobs), first=first)
 
-    def _accept_fresh(self, partition: Partition, jobs: list[Job[Partition]]) -> int:
+    def _spend(self, records: int) -> None:
+        if self.budget is not None:
+            self.budget -= records
+
+    def _accept_fresh(self, partition: Partition, jobs: _Jobs, found: list[Any]) -> int:
         on_topic = replay_audience(partition.topic.name, "")
         for_us = on_topic + self._group.encode()
         for_others = set()
-        found = self._headers_of(jobs)
         for job, headers in zip(compress(jobs, found), filter(None, found), strict=True):
             audience = dict(headers).get(REPLAY_FOR)
             if audience and audience != for_us and audience.startswith(on_topic):
@@ -76,23 +86,24 @@ class Intake:
         self._queues[partition.topic.name].add(wanted)
         return len(jobs)
 
-    def _accept_retries(self, partition: Partition, jobs: list[Job[Partition]]) -> int:
+    def _accept_retries(self, partition: Partition, jobs: _Jobs, found: list[Any]) -> int:
+        """Returns how many were dead-lettered. The rest spend the budget when they fall due."""
         now, taken = now_ms(), 0
-        for job, found in zip(jobs, self._headers_of(jobs), strict=True):
-            headers = found or ()
+        for job, stored in zip(jobs, found, strict=True):
+            headers = stored or ()
             origin, group, attempts, due = read_retry(headers, now)
             if group not in (None, self._group.encode()):
                 partition.tracker.finish([job.position])
                 continue
-            taken += 1
             job.attempt = attempts + 1
             if origin:
                 job._message = StoredMessage(job.key, job.value, headers, origin)
             if self._parked and self._park(job):
-                continue
-            if origin.topic in partition.streams if origin else len(partition.streams) == 1:
+                taken += 1
+            elif origin.topic in partition.streams if origin else len(partition.streams) == 1:
                 self.retries.add(due, job)
             else:
+                taken += 1
                 stray = Unretriable("a retry whose origin topic this consumer has no handler for")
                 self._dead_letter(job, stray)
         return taken
@@ -106,7 +117,7 @@ class Intake:
     def _dead_letter(self, job: Job[Partition], error: Exception) -> None:
         self._results.failed.append(Failure(job, error, Verdict(Kind.UNRETRIABLE), job.attempt - 1))
 
-    def _headers_of(self, jobs: list[Job[Partition]]) -> list[Any]:
+    def _headers_of(self, jobs: _Jobs) -> list[Any]:
         found: list[Any] = []
         # Through C, for the reason that `read_headers` gives.
         remaining = map(Message.headers, map(attrgetter("_message"), jobs))
@@ -122,6 +133,10 @@ class Intake:
         origin = Origin(job.topic, job.partition, job.offset, job.timestamp)
         job._message = _UnreadableHeaders(job.key, job.value, (), origin)
         self._log.report(job, "DecodeError", _UnreadableHeaders.WHY, None, "headers unreadable")
+
+
+def _beside_value(job: Job[Partition], headers: Sequence[Header] | None) -> int:
+    return len(job.key or b"") + sum(len(name) + len(value or b"") for name, value in headers or ())
 
 
 class _UnreadableHeaders(StoredMessage):

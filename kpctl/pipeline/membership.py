@@ -29,7 +29,7 @@ class Membership:
         group: str,
         topology: Topology,
         committer: Committer,
-        wind_down: Callable[[Collection[Partition], bool], None],
+        wind_down: Callable[[Collection[Partition], bool], object],
         from_latest: Collection[str],
         timeout: float,
     ) -> None:

@@ -37,6 +37,8 @@ class Partition(Feed):
         self.settling = 0
         """Jobs whose call is over, waiting for a forward or a hook."""
         self.retries_waiting = 0
+        self.at_end = False
+        """Nothing is left to fetch, for now."""
         self.end: int | None = None
         self.newest_timestamp: int | None = None
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from kpctl.errors import ClusterError, StoppedPartway, UsageError
 from kpctl.pipeline.member import SIGNALS, Report
 from kpctl.pipeline.options import Until
-from kpctl.pipeline.runner import Runner
+from kpctl.pipeline.runner import CutShort, Runner
 from kpctl.pipeline.seat import Seat
 from kpctl.telemetry.logs import get_logger
 from kpctl.telemetry.merging import merge_topics, side_by_side
@@ -130,7 +130,9 @@ class Processes(Runner):
         if seat.ending:
             error = seat.ending.error
             # A running member waits out an outage, so its replacement must not give up at once.
-            if not (seat.crashes and type(error) is ClusterError):
+            met_outage = seat.crashes and type(error) is ClusterError
+            was_terminated_alone = isinstance(error, CutShort) and not self._gate.closed
+            if not (met_outage or was_terminated_alone):
                 if error:
                     self._fail(error)
                 return

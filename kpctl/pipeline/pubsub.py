@@ -90,6 +90,10 @@ class Pool(Runner):
             problem=loop.problem if loop else None,
         )
 
+    @property
+    def _is_connecting(self) -> bool:
+        return self._loop is None
+
     def _work(self, until: Until) -> None:
         route = self._stream.route
         with ExitStack() as stack:

@@ -60,9 +60,9 @@ class PoolLoop:
         finally:
             self.gate.close()
             self.subscription.stop_pulling()
-            self.wind_down([self.feed], True, self._keep_leases)
-        if self.settlement.stopper:
-            raise self.settlement.stopper
+            cut_short = self.wind_down([self.feed], True, self._keep_leases)
+        if stopper := self.settlement.stopper or cut_short:
+            raise stopper
         if drained and self.settlement.refused:
             raise StoppedPartway(
                 f"unretriable messages remain on {self.subscription.path}: "

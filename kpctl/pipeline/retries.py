@@ -19,9 +19,9 @@ class RetryHeap:
         job.feed.retries_waiting += 1
         heapq.heappush(self._heap, (due, next(self._arrivals), job))
 
-    def take_due(self, now: int) -> list[Job[Partition]]:
-        due = []
-        while self._heap and self._heap[0][0] <= now:
+    def take_due(self, now: int, most: int | None) -> list[Job[Partition]]:
+        due: list[Job[Partition]] = []
+        while self._heap and self._heap[0][0] <= now and len(due) != most:
             due.append(job := heapq.heappop(self._heap)[2])
             job.feed.retries_waiting -= 1
         return due

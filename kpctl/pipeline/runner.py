@@ -30,8 +30,12 @@ class Summary:
     deadlettered: int = 0
 
 
-class Aborted(StoppedPartway):
-    """Stopped at once. Calls that were running are uncommitted, and will repeat."""
+class CutShort(StoppedPartway):
+    """A stop did not see everything through. What was running is uncommitted, and will repeat."""
+
+
+class Aborted(CutShort):
+    """Stopped at once."""
 
     exit_code = 130
 
@@ -97,7 +101,7 @@ class Runner(ABC):
     def abort(self) -> None:
         """Stop without waiting for running calls. What is finished is still committed."""
         self._aborted.set()
-        self.stop()
+        self._gate.abandon()
 
     def pause(self) -> None:
         """Start no more calls, and stay in the group."""
@@ -136,6 +140,10 @@ class Runner(ABC):
     def _paused_by(self) -> str | None:
         return "signal" if self._gate.paused else "breaker" if self._gate.tripped else None
 
+    @property
+    def _is_connecting(self) -> bool:
+        return False
+
     def _guarded(self, until: Until) -> None:
         try:
             if not self._gate.closed:
@@ -157,9 +165,12 @@ class Runner(ABC):
                 deadline = min(deadline, now + patience)
             if now > deadline:
                 self._abandoned = True
-                kind = Aborted if self._aborted.is_set() else StoppedPartway
+                self._gate.abandon()
+                kind = Aborted if self._aborted.is_set() else CutShort
                 self._error = kind(
-                    "stopped before the last commit was confirmed: records may repeat"
+                    "stopped while starting: no record was read"
+                    if self._is_connecting
+                    else "stopped before the last commit was confirmed: records may repeat"
                 )
 
     @contextmanager
@@ -181,7 +192,7 @@ class Runner(ABC):
         if number == signal.SIGUSR1:
             self._gate.pause(not self._gate.paused)
             get_logger().info("paused" if self._gate.paused else "resumed")
-        elif number == signal.SIGINT and self._gate.closed:
+        elif number == signal.SIGINT and (self._gate.closed or self._is_connecting):
             self.abort()
         else:
             self.stop()

@@ -19,6 +19,8 @@ LANES: dict[str, LaneOf | None] = {
 
 
 class Taker(Protocol):
+    resting: bool
+
     def wake(self) -> None: ...
 
 
@@ -88,7 +90,8 @@ class WorkQueue:
 
     def is_running(self, feeds: Collection[Feed]) -> bool:
         with self._lock:
-            return any(job.feed in feeds for run in self._runs.values() for job in run)
+            busy = (run for taker, run in self._runs.items() if not taker.resting)
+            return any(job.feed in feeds for run in busy for job in run)
 
     def drop_dead(self) -> None:
         """Forget the jobs of feeds that are no longer live."""

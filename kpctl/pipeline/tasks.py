@@ -12,12 +12,6 @@ from typing import Any
 _PATIENCE_WITH_CANCELLED = 2.0
 
 
-def is_async(function: object) -> bool:
-    return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(
-        type(function).__call__
-    )
-
-
 class EventLoop:
     """Runs on its own thread, from first use until `close`."""
 
@@ -73,6 +67,7 @@ class TaskWaiter:
     now = staticmethod(time.monotonic)
 
     def __init__(self, loop: EventLoop) -> None:
+        self.resting = False
         self._loop = loop
         self._woken = asyncio.Event()
 
@@ -80,14 +75,16 @@ class TaskWaiter:
         self._loop.soon(self._woken.set)
 
     async def wait(self, seconds: float | None) -> None:
+        self.resting = True
         # A cancellation here is a handler's stray one. Workers end by their gate.
         with suppress(TimeoutError, asyncio.CancelledError):
             if seconds == 0:
-                return await asyncio.sleep(0)
-            async with asyncio.timeout(seconds):
-                await self._woken.wait()
+                await asyncio.sleep(0)
+            else:
+                async with asyncio.timeout(seconds):
+                    await self._woken.wait()
         self._woken.clear()
-        return None
+        self.resting = False
 
     async def complete(self, awaitable: Awaitable[Any]) -> Any:
         return await awaitable

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future, wait
 from contextvars import copy_context
+from inspect import isawaitable
 from queue import SimpleQueue
 from typing import Any
 
@@ -22,11 +23,14 @@ def cancel_after(seconds: float, handler: Handler) -> Handler:
         limit = asyncio.timeout(seconds)
         try:
             async with limit:
-                return await handler(argument)
+                result = await handler(argument)
         except TimeoutError as error:
             if limit.expired():
                 raise HandlerTimeout(seconds) from error.__cause__
             raise
+        if limit.expired():  # the handler swallowed its cancellation, its work undone
+            raise HandlerTimeout(seconds)
+        return result
 
     return timed
 
@@ -63,7 +67,9 @@ class AbandonAfter:
             raise HandlerTimeout(self._seconds)
         if (collected := pending_sends.get()) is not None:
             collected += sends
-        return call.result()
+        if isawaitable(result := call.result()):  # an async handler behind a plain decorator
+            return cancel_after(self._seconds, lambda _: result)(argument)
+        return result
 
     def close(self) -> None:
         for runner in list(self._runners):

@@ -11,6 +11,9 @@ if TYPE_CHECKING:
 
 
 class Waiter(Protocol):
+    resting: bool
+    """Inside `wait`, so no call is running, and none starts before its feed is checked."""
+
     def now(self) -> float: ...
 
     def wake(self) -> None:
@@ -28,6 +31,7 @@ class ThreadWaiter:
     """Blocks instead of suspending, so `run_blocking` can drive a coroutine that uses it."""
 
     def __init__(self, loop: "EventLoop") -> None:
+        self.resting = False
         self._loop = loop
         self._wakes: SimpleQueue[None] = SimpleQueue()
 
@@ -39,10 +43,12 @@ class ThreadWaiter:
             self._wakes.put(None)
 
     async def wait(self, seconds: float | None) -> None:
+        self.resting = True
         try:  # noqa: SIM105
             self._wakes.get(timeout=seconds)
         except Empty:
             pass
+        self.resting = False
 
     async def complete(self, awaitable: Awaitable[Any]) -> Any:
         return self._loop.complete(awaitable)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from kpctl.pipeline.crew import Crew
 from kpctl.pipeline.partition import Partition
 from kpctl.pipeline.retries import RetryHeap
+from kpctl.pipeline.runner import CutShort
 from kpctl.pipeline.settlement import Settlement
 from kpctl.telemetry.logs import get_logger
 
@@ -28,7 +29,7 @@ class WindDown:
         partitions: Collection[Partition],
         wait: bool,
         idle: Callable[[float], None] = time.sleep,
-    ) -> None:
+    ) -> CutShort | None:
         """With `wait`, sees running calls and their forwards through, for a bounded time."""
         leaving = set(partitions)
         for partition in leaving:
@@ -45,9 +46,12 @@ class WindDown:
             running = any(crew.queue.is_running(leaving) for crew in self.crews)
             self.settlement.collect()
             if not running and not any(partition.settling for partition in leaving):
-                return
+                break
             if self.aborted.is_set() or time.monotonic() >= deadline:
                 what = "handler calls" if running else "forwards or hooks"
                 get_logger().warning(f"stopped waiting for {what}: their records will repeat")
-                return
+                if running and not self.aborted.is_set():
+                    return CutShort("handler calls outlasted --drain-timeout: their records repeat")
+                break
             idle(_STEP)
+        return None

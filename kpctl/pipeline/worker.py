@@ -1,6 +1,9 @@
 """Call the handler for each job, and report what became of it."""
 
 import math
+import os
+import select
+import stat
 from collections import deque
 from concurrent.futures import Future
 from inspect import isawaitable
@@ -8,12 +11,14 @@ from typing import Any
 
 from kpctl.outcomes import BatchFailure, Retry
 from kpctl.pipeline.breadcrumbs import NO_CALL, Crumb
+from kpctl.pipeline.command import CommandFailed
 from kpctl.pipeline.gate import Gate
 from kpctl.pipeline.job import Failure, Job, Results
 from kpctl.pipeline.policy import Kind
 from kpctl.pipeline.route import Handler, Route
 from kpctl.pipeline.waiters import Waiter
 from kpctl.sends import pending_sends
+from kpctl.telemetry.logs import get_logger
 
 Jobs = list[Job[Any]]
 _Sends = list[Future[Any]]
@@ -47,6 +52,12 @@ class Worker:
         await (self._call_batch(run) if self._batched else self._call_each(run))
         took = self._waiter.now() - started
         self._crumb[0] = NO_CALL
+        if self._unacknowledged:
+            await self._await_sends()
+        pending_sends.reset(scope)
+        return took
+
+    async def _await_sends(self) -> None:
         while self._unacknowledged:
             job, sends = self._unacknowledged.popleft()
             try:
@@ -55,8 +66,6 @@ class Worker:
                 self._fail(job, error)
             else:
                 self._results.handled.append(job)
-        pending_sends.reset(scope)
-        return took
 
     async def _call_each(self, run: Jobs) -> None:
         handler, gate, crumb, sends = self._handler, self._gate, self._crumb, self._sends
@@ -133,6 +142,9 @@ class Worker:
     def _fail(self, job: Job[Any], error: BaseException) -> Failure[Any]:
         gate = self._gate
         self._sends.clear()
+        if isinstance(error, BrokenPipeError | CommandFailed) and _stdout_is_unread():
+            get_logger().info("stopping: nothing reads stdout any more")
+            gate.close()  # as with `| head`, or every record left would become a dead letter
         counts = not gate.tripped
         verdict = self._policy.judge(error, job.attempt, counts=counts)
         attempts = job.attempt if counts or verdict.delay is None else job.attempt - 1
@@ -163,12 +175,17 @@ class Worker:
     async def _admit(self, jobs: Jobs) -> bool:
         gate, waiter = self._gate, self._waiter
         self._crumb[0] = NO_CALL
-        if self._is_wanted(jobs):
-            await self._rest(gate.reserve(len(jobs), waiter.now()), jobs)
+        await self._await_sends()
+        has_turn = False
         while self._is_wanted(jobs):
-            if not (seconds := gate.enter(self, waiter.now())):
+            if not has_turn and not (gate.paused or gate.tripped):
+                has_turn = True
+                await self._rest(gate.reserve(len(jobs), waiter.now()), jobs)
+            elif seconds := gate.enter(self, waiter.now()):
+                has_turn = False  # or all who waited would start at once, whatever the rate
+                await waiter.wait(None if seconds == math.inf else seconds)
+            else:
                 return True
-            await waiter.wait(None if seconds == math.inf else seconds)
         return False
 
     def _stand_down(self) -> None:
@@ -192,6 +209,13 @@ class Worker:
     async def _acknowledged(self, sends: _Sends) -> None:
         for delivery in sends:
             await self._waiter.result_of(delivery)
+
+
+def _stdout_is_unread() -> bool:
+    stdout = select.poll()
+    stdout.register(1, select.POLLOUT)
+    is_broken = any(events & (select.POLLERR | select.POLLHUP) for _, events in stdout.poll(0))
+    return is_broken and stat.S_ISFIFO(os.fstat(1).st_mode)
 
 
 def _match(named: BatchFailure, batch: Jobs) -> dict[Job[Any], BaseException]:

@@ -53,11 +53,13 @@ def workforce(
             route = options.applied_to(route, outermost)
             crews.append(Crew(route, wrap_handler(route, calls), gate, results, loop))
         with lifespan(options.hooks, loop), closing(Announcer(loop)) as announcer:
+            gate.on_abandon.append(calls.close)
             try:
                 for crew in crews:
-                    calls.callback(crew.cancel)
                     crew.start(crumbs, after_run)
                 yield Workforce(crews, results, announcer)
             finally:
-                gate.close()
-                calls.close()
+                gate.abandon()
+                # Not before the last commit: a task that swallows this would look handled.
+                for crew in crews:
+                    crew.cancel()

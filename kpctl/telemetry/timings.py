@@ -1,6 +1,5 @@
 """Latency histograms as plain numbers, which are quick to update and add up across processes."""
 
-import inspect
 import threading
 from bisect import bisect_left
 from collections import Counter, defaultdict
@@ -8,6 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Any
+
+from kpctl.references import is_async
 
 Handler = Callable[[Any], Any]
 """Plain or `async def`. It takes a record, or a list of them."""
@@ -79,7 +80,7 @@ class Stopwatch:
             finally:
                 observe(calls, topic, perf_counter() - start)
 
-        return timed_async if inspect.iscoroutinefunction(handler) else timed
+        return timed_async if is_async(handler) else timed
 
     def _observe(self, histograms: dict[str, Histogram], topic: str, seconds: float) -> None:
         bucket = bisect_left(BOUNDS, seconds)

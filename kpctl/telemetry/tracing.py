@@ -1,6 +1,5 @@
 """A span for each handler call, named and labelled by OpenTelemetry's messaging conventions."""
 
-import inspect
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -9,8 +8,9 @@ from opentelemetry import context, trace
 from opentelemetry.trace import Link, Span, SpanKind, StatusCode, format_span_id, format_trace_id
 
 from kpctl.headers import Header
-from kpctl.outcomes import BatchFailure, causes, says
+from kpctl.outcomes import BatchFailure, DecodeError, causes, says
 from kpctl.record import Record
+from kpctl.references import is_async
 from kpctl.telemetry.logs import key_text
 from kpctl.telemetry.propagation import trace_from_headers
 from kpctl.telemetry.timings import Handler
@@ -34,12 +34,12 @@ class Tracing:
             with self._span(work):
                 return await handler(work)
 
-        return traced_async if inspect.iscoroutinefunction(handler) else traced
+        return traced_async if is_async(handler) else traced
 
     @contextmanager
     def _span(self, work: Record | list[Record]) -> Iterator[None]:
         records = list(work) if isinstance(work, list) else [work]
-        parents = [trace_from_headers(record.headers) for record in records]
+        parents = list(map(_parent_of, records))
         alone = len(records) == 1
         # A span has one parent, so a batch starts a trace of its own, linked to its records'.
         parent = parents[0] if alone else context.Context()
@@ -92,6 +92,13 @@ def forward_headers(record: Record, headers: Sequence[Header]) -> list[Header]:
     if all(name != _TRACEPARENT for name, _ in headers):
         return [(_TRACEPARENT, value), *headers]
     return [(name, value if name == _TRACEPARENT else old) for name, old in headers]
+
+
+def _parent_of(record: Record) -> context.Context:
+    try:
+        return trace_from_headers(record.headers)
+    except DecodeError:  # the handler may have no need of the headers
+        return context.Context()
 
 
 def _traceparent(span: Span) -> bytes | None:

@@ -171,7 +171,11 @@ def test_no_child_outlives_a_timeout_or_the_stop(line, tmp_path, ending):
     )
     consumer.start(until_drained=True)
     wait_until(pids.exists)
-    consumer.wait() if ending == "timeout" else consumer.close()
+    if ending == "timeout":
+        consumer.wait()
+    else:
+        with pytest.raises(KpctlError, match="--drain-timeout"):
+            consumer.close()
     wait_until(lambda: all(map(is_gone, pids.read_text().split())))
     assert len(line.dead_letters()) == (ending == "timeout")
 

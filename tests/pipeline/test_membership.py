@@ -98,7 +98,7 @@ def test_a_restart_repeats_only_the_record_that_was_stuck(line):
         concurrency=2,
         options={"drain_timeout": "100ms"},
     )
-    with stuck_on_3.start():
+    with pytest.raises(KpctlError, match="--drain-timeout"), stuck_on_3.start():
         wait_until(lambda: stuck_on_3.summary.handled == 499)
     release.set()
     assert line.committed() == 3

@@ -10,6 +10,7 @@ from opentelemetry.trace import SpanKind, StatusCode
 
 import kpctl
 from kpctl import BatchFailure, Omit, Record, Telemetry
+from kpctl.outcomes import DecodeError
 from tests.support.watching import receiver
 
 TRACE, PRODUCER = "4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"
@@ -88,6 +89,17 @@ def test_an_omitted_record_is_no_error_even_when_wrapped(traced):
 
 
 @pytest.mark.parametrize("value", [None, b"", b"\xff\x00", b"00-" + b"0" * 32])
+def test_headers_that_cannot_be_read_do_not_keep_the_handler_from_its_call(traced):
+    class Unreadable(Record):
+        @property
+        def headers(self):
+            raise DecodeError("a header's name is not UTF-8")
+
+    calls = []
+    assert traced(calls.append, Unreadable()).parent is None
+    assert len(calls) == 1
+
+
 def test_a_malformed_traceparent_starts_a_new_trace(traced, value):
     span = traced(repr, Record(headers=[("traceparent", value), ("baggage", value)]))
     assert span.parent is None and span.status.status_code is StatusCode.UNSET
