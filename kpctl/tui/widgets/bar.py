@@ -21,10 +21,6 @@ class Bar(Toning):
             self.left, self.right = left, right
             self.refresh()
 
-    @property
-    def text(self) -> str:
-        return "".join(text for text, _ in (*self.left, (" ", ""), *self.right))
-
     def render_line(self, y: int) -> Strip:
         left, right = self._strip(self.left), self._strip(self.right)
         room = max(self.size.width - right.cell_length, 0)
