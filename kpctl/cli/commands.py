@@ -13,16 +13,11 @@ from typing import Any, ClassVar
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from kpctl.cli.parameters import PlainValues
 from kpctl.errors import KpctlError, StoppedPartway
 from kpctl.text import printable
 
 
-class _Command(PlainValues, TyperCommand):
-    pass
-
-
-class LazyGroup(PlainValues, TyperGroup):
+class LazyGroup(TyperGroup):
     """`homes` maps each command's name to `module:name` of a function or a `typer.Typer`."""
 
     homes: ClassVar[Mapping[str, str]] = {}
@@ -51,7 +46,7 @@ class LazyGroup(PlainValues, TyperGroup):
             if self._listing:
                 return TyperCommand(cmd_name, help=inspect.getdoc(app))
             function, app = app, typer.Typer(add_completion=False)
-            app.command(cmd_name, cls=_Command)(as_command(function))
+            app.command(cmd_name)(as_command(function))
         return typer.main.get_command(app)
 
 
