@@ -103,13 +103,23 @@ def plan_restore(
 
 
 def run_marks(
-    queue: DeadLetterQueue, plan: MarkPlan, *, reason: str | None = None, transactional: bool = True
+    queue: DeadLetterQueue,
+    plan: MarkPlan,
+    *,
+    reason: str | None = None,
+    transactional: bool = True,
+    stop: Event | None = None,
 ) -> MarkResult:
     """All or nothing, in one transaction. Raises `KpctlError`."""
     if not plan.count:
         return MarkResult(plan.action)
     with LedgerWriter(
-        queue.reader, queue.topic, plan.action, reason=reason, transactional=transactional
+        queue.reader,
+        queue.topic,
+        plan.action,
+        reason=reason,
+        transactional=transactional,
+        stop=stop,
     ) as writer:
         letters = plan.letters.without(changed_since(queue, plan.position))
         if plan.action == Action.RESTORE:

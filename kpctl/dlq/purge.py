@@ -52,8 +52,12 @@ class PurgePlan:
             lines.append(f"Nothing can be deleted from {self.topic}.")
         return lines + _what_stays(self.behind, self.awaited)
 
-    def as_json(self) -> dict[str, int]:
-        return {"discard": self.discards.count, "delete": self.deletions.count}
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "behind_open": self.behind,
+            "awaiting_group": self.awaited,
+            "plan": {"discard": self.discards.count, "delete": self.deletions.count},
+        }
 
 
 @dataclass
@@ -127,6 +131,7 @@ def run_purge(
     *,
     reason: str | None = None,
     transactional: bool = True,
+    stop: Event | None = None,
 ) -> PurgeResult:
     """Raises `KpctlError` only when nothing changed. Otherwise see the result's `problem`."""
     result = PurgeResult(plan.count, plan.behind, plan.awaited)
@@ -134,7 +139,7 @@ def run_purge(
         return result
     _check_may_delete(queue)
     with LedgerWriter(
-        queue.reader, queue.topic, "purge", reason=reason, transactional=transactional
+        queue.reader, queue.topic, "purge", reason=reason, transactional=transactional, stop=stop
     ) as writer:
         result.run = writer.run
         changed = changed_since(queue, plan.position)

@@ -11,13 +11,13 @@ from typing import Any
 
 from kpctl.outcomes import BatchFailure, Retry
 from kpctl.pipeline.breadcrumbs import NO_CALL, Crumb
-from kpctl.pipeline.command import CommandFailed
 from kpctl.pipeline.gate import Gate
 from kpctl.pipeline.job import Failure, Job, Results
 from kpctl.pipeline.policy import Kind
 from kpctl.pipeline.route import Handler, Route
 from kpctl.pipeline.waiters import Waiter
 from kpctl.sends import pending_sends
+from kpctl.shell import CommandFailed
 from kpctl.telemetry.logs import get_logger
 
 Jobs = list[Job[Any]]

@@ -1,3 +1,5 @@
+from threading import Event
+
 import pytest
 
 from kpctl import Selection, plan_discard, plan_purge, plan_restore, run_marks, run_purge
@@ -47,6 +49,8 @@ def test_discarding_and_restoring_does_not_reopen_a_replayed_record(
 
 def test_purge_stops_at_the_first_open_record_and_says_what_stays(outage, cli):
     outage.fail(10)
+    plan = cli("dlq", "purge", outage.dlq, "0:0-2", "0:4-9", "--dry-run", "-o", "json").json()
+    assert (plan["plan"], plan["behind_open"]) == ({"discard": 9, "delete": 3}, 6)
     done = cli("dlq", "purge", outage.dlq, "0:0-2", "0:4-9", "--yes")
     assert "Discarded 9 and deleted 3 records" in done.out
     assert "6 settled records must stay behind open ones" in done.out
@@ -96,6 +100,15 @@ def test_purge_spares_what_was_restored_or_arrived_after_its_plan(outage, queue,
     result = run_purge(queue, plan)
     assert (result.deleted, result.behind) == (2, 2)
     assert outage.stored() == [2, 3, 4, 5]
+
+
+def test_a_purge_that_is_interrupted_before_it_begins_changes_nothing(outage, queue, states):
+    outage.fail(2)
+    plan, stop = plan_purge(queue, Selection()), Event()
+    stop.set()
+    with pytest.raises(Refused, match="interrupted"):
+        run_purge(queue, plan, stop=stop)
+    assert states() == ["open"] * 2
 
 
 def test_restore_refuses_what_a_purge_has_cut(outage, queue, discard, restore, purge):

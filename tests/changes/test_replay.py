@@ -5,6 +5,7 @@ import pytest
 from confluent_kafka.admin import NewPartitions
 
 from kpctl import DeadLetterQueue, ReplayOptions, Selection, plan_replay, run_replay
+from kpctl.dlq.replay.pacing import Pacer
 from kpctl.errors import ClusterError, MissingTopic, Refused, UsageError
 from tests.support.outage import Outage, numbered
 from tests.support.plain import unique, wait_until
@@ -132,6 +133,13 @@ def test_a_rate_holds_across_all_partitions_together(kafka, cluster):
     times = sorted(copy.timestamp()[1] for copy in outage.copies())
     assert len(times) == 150
     assert times[-1] - times[0] >= 1000
+
+
+def test_a_batch_of_nothing_does_not_forgive_the_wait_that_a_rate_demands():
+    pacer = Pacer(rate=0.1, now=0)
+    pacer.committed(1, began=0, now=0)
+    pacer.committed(0, began=2, now=2)
+    assert pacer.next_start == 10
 
 
 def test_twins_are_sent_once_even_when_one_arrives_later(outage, replay, states):

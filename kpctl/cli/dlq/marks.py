@@ -53,8 +53,12 @@ def _mark(
             with stop_on_signal() as stop, progress("Planning") as advance:
                 plan = make_plan(queue, selection, progress=advance, stop=stop)
             if report.agreed(plan.lines(), plan.count):
-                with stop_on_signal():
+                with stop_on_signal() as stop:
                     result = run_marks(
-                        queue, plan, reason=consent.reason, transactional=not consent.no_transaction
+                        queue,
+                        plan,
+                        reason=consent.reason,
+                        transactional=not consent.no_transaction,
+                        stop=stop,
                     )
                     report.conclude(result.lines(), result.as_json())

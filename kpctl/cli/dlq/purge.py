@@ -38,10 +38,14 @@ def purge(
         with open_queue(common, topic, dialect) as queue:
             with stop_on_signal() as stop, progress("Planning") as advance:
                 plan = plan_purge(queue, selection, progress=advance, stop=stop)
-            if report.agreed(plan.lines(), plan.count, plan=plan.as_json()):
-                with stop_on_signal():
+            if report.agreed(plan.lines(), plan.count, **plan.as_json()):
+                with stop_on_signal() as stop:
                     result = run_purge(
-                        queue, plan, reason=consent.reason, transactional=not consent.no_transaction
+                        queue,
+                        plan,
+                        reason=consent.reason,
+                        transactional=not consent.no_transaction,
+                        stop=stop,
                     )
                     report.conclude(result.lines(), result.as_json())
                     if result.problem:

@@ -1,6 +1,9 @@
 """The options of `replay`, some of which `edit` has too."""
 
+import sys
+from contextlib import redirect_stdout
 from dataclasses import asdict, dataclass
+from functools import wraps
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -12,6 +15,7 @@ from kpctl.headers import DEFAULT_RETRY_TOPIC
 if TYPE_CHECKING:
     from kpctl.dlq.replay.options import ReplayOptions
     from kpctl.dlq.replay.transforms import Transform
+    from kpctl.record import Record
 
 
 def _option(name: str, metavar: str | None, help: str) -> Any:
@@ -79,14 +83,28 @@ class Transforming:
 
     def load(self) -> "Transform | None":
         from kpctl.dlq.replay.transforms import ShellTransform
-        from kpctl.references import load_callable
 
         if self.function is not None and self.command is not None:
             raise UsageError("give --transform or --transform-exec, not both")
         if self.function is not None:
-            return load_callable(self.function, "transform")
+            return _load_function(self.function)
         if self.command is not None:
             return ShellTransform(self.command)
         if self.diff:
             raise UsageError("--diff needs --transform or --transform-exec")
         return None
+
+
+def _load_function(reference: str) -> "Transform":
+    """What it prints goes to stderr, since stdout is the answer."""
+    from kpctl.references import load_callable
+
+    with redirect_stdout(sys.stderr):
+        function = load_callable(reference, "transform")
+
+    @wraps(function)
+    def transform(record: "Record") -> object:
+        with redirect_stdout(sys.stderr):
+            return function(record)
+
+    return transform

@@ -45,14 +45,11 @@ def try_handler(
     calling.require_one()
     configure_logging()
     settings = Settings(common.config, given(calling))
-    route = settings.route([topic])
-    options = Options(hooks=settings.hooks(), registry=common.config.registry)
-    with (
-        open_queue(common, topic, dialect) as queue,
-        progress("Trying") as report,
-        redirect_stdout(sys.stderr),  # what the handler prints is not the answer
-    ):
-        result = trial.try_handler(queue, selection, route, options, report)
+    with redirect_stdout(sys.stderr):  # what the handler prints is not the answer
+        route = settings.route([topic])
+        options = Options(hooks=settings.hooks(), registry=common.config.registry)
+        with open_queue(common, topic, dialect) as queue, progress("Trying") as report:
+            result = trial.try_handler(queue, selection, route, options, report)
     if common.output is not Output.TABLE:
         print_json(result.as_json(), common.output)
     elif result.causes or not result.shortfall:

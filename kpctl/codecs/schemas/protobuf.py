@@ -82,8 +82,10 @@ class ProtobufCodec(Codec):
         return write_json(fields)
 
     def _encode(self, value: Any, start: bytes) -> bytes:
-        message = json_format.ParseDict(value, self._class(start)(), descriptor_pool=self._pool)
-        return bytes(message.SerializeToString(deterministic=True))
+        kind = self._class(start)
+        if not isinstance(value, kind):
+            value = json_format.ParseDict(value, kind(), descriptor_pool=self._pool)
+        return bytes(value.SerializeToString(deterministic=True))
 
     def _from_json(self, text: bytes, start: bytes) -> bytes:
         message = json_format.Parse(text, self._class(start)(), descriptor_pool=self._pool)

@@ -69,6 +69,7 @@ def run_import(
         reason=reason,
         transactional=transactional,
         batch_bytes=fitting_batch_bytes(plan.size_limit),
+        stop=stop,
     ) as writer:
         result.run = writer.run
         writer.transactions.prepare(plan.topic)
@@ -87,7 +88,6 @@ def run_import(
         except KpctlError as error:
             if not result.sent and not isinstance(error, StoppedPartway):
                 raise
-            writer.finished = False
             result.problem = f"{error}; the same command continues it"
     return result
 

@@ -1,6 +1,7 @@
 """One writer at a time, by good manners. Safety comes from fencing, never from these clocks."""
 
 import time
+from threading import Event
 from typing import Literal
 
 from kpctl.dlq.ledger.reading import catch_up
@@ -18,8 +19,8 @@ _LONG_DEAD = 300.0  # more than two machines' clocks differ by
 _BRIEF = 1.0  # a holder that is about to finish is worth waiting for
 
 
-def wait_for_turn(state: LedgerState, reader: Reader, topic: Topic) -> None:
-    """Returns once the lease is free or its holder is silent. Raises `Refused` if it is at work."""
+def wait_for_turn(state: LedgerState, reader: Reader, topic: Topic, stop: Event) -> None:
+    """Waits for the lease, its holder's silence or `stop`. Raises `Refused` if it is at work."""
     began, position = time.monotonic(), state.position
     while (holder := state.holder) is not None:
         waited = time.monotonic() - began
@@ -31,7 +32,8 @@ def wait_for_turn(state: LedgerState, reader: Reader, topic: Topic) -> None:
                 )
         elif waited > LEASE or _silence(holder) > _LONG_DEAD:
             return
-        time.sleep(0.1)
+        if stop.wait(0.1):
+            return
         catch_up(state, reader, topic)
 
 

@@ -48,6 +48,11 @@ class LedgerState:
             return "replayed"
         return "discarded" if self.discarded.has(partition, offset) else "open"
 
+    def was_replayed(self, partition: int, offset: int) -> bool:
+        """Whether or not it has been discarded since."""
+        marks = (self.replayed, self._replayed_then_discarded)
+        return any(marked.has(partition, offset) for marked in marks)
+
     def require(self) -> "LedgerState":
         """Raises `ClusterError` when the state is unknown."""
         if self.problem:

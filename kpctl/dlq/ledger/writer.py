@@ -15,7 +15,7 @@ from kpctl.dlq.ledger.lease import HEARTBEAT, wait_for_turn
 from kpctl.dlq.ledger.offsets import OffsetSet
 from kpctl.dlq.ledger.reading import PARTITION, catch_up, read_ledger
 from kpctl.dlq.ledger.topic import ensure_ledger
-from kpctl.errors import ClusterError, KpctlError
+from kpctl.errors import ClusterError, KpctlError, Refused
 from kpctl.kafka.admin import Topic
 from kpctl.kafka.client import Producer
 from kpctl.kafka.reading import Reader
@@ -34,7 +34,8 @@ def transactional_id(topic: str) -> str:
 class LedgerWriter:
     """A context manager for one run. Inside it, no other writer can have changed `state`.
 
-    Entering raises `Refused` while a colleague is at work. A writer that is fenced stays fenced.
+    Entering raises `Refused` while a colleague is at work, and if `stop` is set before it is done.
+    A writer that is fenced stays fenced.
     `run` continues an unfinished run, and `batch_bytes` must suit every topic that is written to.
     """
 
@@ -48,13 +49,14 @@ class LedgerWriter:
         transactional: bool = True,
         run: str | None = None,
         batch_bytes: int = SAFE_BATCH_BYTES,
+        stop: Event | None = None,
     ) -> None:
         self.run = run or secrets.token_hex(4)
         self.finished = True
-        """Whether a clean exit ends the run, or leaves it to be resumed."""
+        """Whether leaving ends the run, or leaves it to be resumed."""
         self._reader, self._topic, self._batch_bytes = reader, topic, batch_bytes
         self._id = transactional_id(topic.name) if transactional else None
-        self._who = _who()
+        self._who, self._stop = _who(), stop or Event()
         self._start = Entry(
             Action.START, command=command, reason=reason and printable(reason[:_LONGEST_REASON])
         )
@@ -68,22 +70,24 @@ class LedgerWriter:
         self.check_same_topic()
         self._ledger = ensure_ledger(admin, self._topic)
         self.state = read_ledger(self._reader, self._topic).require()
-        wait_for_turn(self.state, self._reader, self._topic)
+        wait_for_turn(self.state, self._reader, self._topic, self._stop)
+        self._check_stop()
         self.transactions = Transactions(admin.cluster, self._id, self._batch_bytes)
         self.transactions.take_over(self._ledger.name)
         # Only now, with every earlier writer fenced, is what the ledger says final.
         self._wait_until_readable()
         catch_up(self.state, self._reader, self._topic)
+        self._check_stop()
         self.commit(self._start)
         self._heartbeat.start()
         return self
 
-    def __exit__(self, failure: object, *_: object) -> None:
+    def __exit__(self, *_: object) -> None:
         self._closing.set()
         self._heartbeat.join()
         # Without this last entry the work still stands, and the lease runs out by itself.
         with suppress(KpctlError):
-            self.commit(Entry(Action.FINISH if self.finished and not failure else Action.PAUSE))
+            self.commit(Entry(Action.FINISH if self.finished else Action.PAUSE))
             self._wait_until_readable()
 
     def check_same_topic(self) -> None:
@@ -116,6 +120,10 @@ class LedgerWriter:
         with self.transaction():
             for piece in list(entry.offsets.pieces(_OFFSETS_AN_ENTRY)) or [OffsetSet()]:
                 self.append(replace(entry, offsets=piece))
+
+    def _check_stop(self) -> None:
+        if self._stop.is_set():
+            raise Refused("interrupted, and nothing changed")
 
     def _keep_lease(self) -> None:
         # The run's own next transaction meets the same failure, and reports it.

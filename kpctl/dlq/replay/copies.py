@@ -10,14 +10,15 @@ from kpctl import headers as kp
 from kpctl.dlq.dialects.resend import Resend
 from kpctl.dlq.ledger.fingerprints import fingerprint
 from kpctl.dlq.letter import DeadLetter
+from kpctl.dlq.queue import DeadLetterQueue
 from kpctl.dlq.replay.plan import ReplayPlan
 from kpctl.dlq.replay.result import ReplayResult
 from kpctl.dlq.replay.routes import Route
 from kpctl.dlq.replay.sources import contents
-from kpctl.dlq.replay.transforms import TransformFailed, apply_transform
+from kpctl.dlq.replay.transforms import apply_transform
+from kpctl.dlq.replay.values import TransformFailed
 from kpctl.kafka.client import KafkaError
 from kpctl.kafka.partitioner import ANY_PARTITION, keep_partition
-from kpctl.kafka.reading import Reader
 from kpctl.outcomes import Omit
 
 _RECORD_OVERHEAD = 1000  # more than the batch's framing and kpctl's own headers take
@@ -62,15 +63,17 @@ def twin_fingerprint(letter: DeadLetter, failure: tuple[Any, ...]) -> bytes:
 class Copier:
     """Makes the copies of one run, and counts in `result` the dead letters that get none."""
 
-    def __init__(self, reader: Reader, plan: ReplayPlan, run: str, result: ReplayResult) -> None:
-        self._reader, self._plan, self._result = reader, plan, result
+    def __init__(
+        self, queue: DeadLetterQueue, plan: ReplayPlan, run: str, result: ReplayResult
+    ) -> None:
+        self._queue, self._plan, self._result = queue, plan, result
         self._replay_of = plan.topic.encode() + b":%d:%d"
         self._run = (kp.REPLAY_RUN, run.encode())
         self._audience = {route: _audience(route) for route in plan.counts}
 
     def copies(self, letters: Sequence[DeadLetter]) -> Iterator[Copy | None]:
         """One item for each letter, so that the caller can stop between slow transforms."""
-        found = contents(self._reader, letters, self._plan.options)
+        found = contents(self._queue.reader, letters, self._plan.options)
         return map(self._copy, letters, found)
 
     def _copy(self, letter: DeadLetter, content: Resend) -> Copy | None:
@@ -121,7 +124,7 @@ class Copier:
         if (transform := self._plan.options.transform) is None:
             return content
         try:
-            return apply_transform(transform, letter, content)
+            return apply_transform(transform, letter, content, self._queue.decoder.registry)
         except Omit as reason:
             self._result.skips.add(f"the transform omitted it: {reason}", letter.id)
             return None

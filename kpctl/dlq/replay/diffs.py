@@ -8,7 +8,8 @@ from kpctl.dlq.dialects.resend import Resend
 from kpctl.dlq.queue import DeadLetterQueue
 from kpctl.dlq.replay.plan import ReplayPlan
 from kpctl.dlq.replay.sources import contents
-from kpctl.dlq.replay.transforms import TransformFailed, apply_transform
+from kpctl.dlq.replay.transforms import apply_transform
+from kpctl.dlq.replay.values import TransformFailed
 from kpctl.outcomes import Omit
 
 
@@ -38,7 +39,7 @@ def preview(
     queue: DeadLetterQueue, plan: ReplayPlan
 ) -> Iterator[tuple[str, list[str], str | None]]:
     """For each planned dead letter: its id, its diff, and why it would not be sent, if so."""
-    transform = plan.options.transform
+    transform, registry = plan.options.transform, queue.decoder.registry
     for letters in queue.fetch(plan.letters):
         for letter, copy in zip(
             letters, contents(queue.reader, letters, plan.options), strict=True
@@ -47,7 +48,7 @@ def preview(
                 yield letter.id, [], copy.loss
                 continue
             try:
-                changed = apply_transform(transform, letter, copy) if transform else copy
+                changed = apply_transform(transform, letter, copy, registry) if transform else copy
             except Omit as reason:
                 yield letter.id, [], f"the transform omits it: {reason}"
             except TransformFailed as error:

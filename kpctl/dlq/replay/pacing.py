@@ -31,7 +31,7 @@ class Pacer:
         self._last_commit = now
         if self._rate:
             # Counted from this batch's start, so that time lost is never made up in a burst.
-            self.next_start = began + records / self._rate
+            self.next_start = max(began, self.next_start) + records / self._rate
         if now - began > _LONGEST_TRANSACTION:
             self._bytes = max(self._bytes // 2, _BYTES.start)
         elif now - began < _LONGEST_TRANSACTION / 2:

@@ -20,7 +20,7 @@ from kpctl.dlq.replay.plan import ReplayPlan
 from kpctl.dlq.replay.result import ReplayResult
 from kpctl.dlq.replay.sending import Sender
 from kpctl.dlq.scan import Progress
-from kpctl.errors import ClusterError, Denied, KpctlError, MissingTopic, StoppedPartway
+from kpctl.errors import ClusterError, Denied, KpctlError, MissingTopic, StoppedPartway, UsageError
 from kpctl.kafka.transactions import SAFE_BATCH_BYTES, fitting_batch_bytes
 from kpctl.units import format_duration
 
@@ -52,18 +52,20 @@ def run_replay(
         transactional=options.transactional,
         run=plan.resumes.start.run if plan.resumes else None,
         batch_bytes=min(batch_sizes, default=SAFE_BATCH_BYTES),
+        stop=stop,
     ) as writer:
-        result.run = writer.run
+        result.run, writer.finished = writer.run, False
         try:
             _Replay(queue, plan, writer, result, progress, stop, announce).run()
         except KpctlError as error:
-            if isinstance(error, Denied | MissingTopic) and not result.sent:
+            if isinstance(error, Denied | MissingTopic | UsageError) and not result.sent:
                 writer.finished = plan.resumes is None
                 raise
             result.problem = str(error)
         if result.problem and result.remaining:
-            writer.finished = False
             result.problem += "; the same command continues it"
+        else:
+            writer.finished = True
     if options.wait is not None and result.sent and not result.problem:
         announce(_waiting(result, options.patience))
         try:
@@ -98,7 +100,7 @@ class _Replay:
     def run(self) -> None:
         queue, result = self._queue, self._result
         mine = self._claim()
-        copier = Copier(queue.reader, self._plan, self._writer.run, result)
+        copier = Copier(queue, self._plan, self._writer.run, result)
         batch: list[Copy] = []
         size = 0
         with closing(iter(queue.reader.read(queue.topic, mine))) as reading:
