@@ -170,6 +170,16 @@ def test_purged_records_come_back_and_their_last_copy_is_not_overwritten(fill, p
     assert [found.key for found in queue.select()] == [b"o-1", b"o-2", b"o-0"]
 
 
+def test_an_export_from_before_a_replay_does_not_open_its_records_again(fill, path):
+    queue = fill(map(letter, range(2)))
+    export_letters(queue, EVERYTHING, path)
+    with LedgerWriter(queue.reader, queue.topic, "replay") as writer:
+        writer.commit(Entry(Action.REPLAY, offsets=OffsetSet.of([(0, 0)])))
+    run_purge(queue, plan_purge(queue, Selection()))
+    import_file(queue, path)
+    assert [found.state for found in queue.select(EVERYTHING)] == ["replayed", "open"]
+
+
 def test_an_import_keeps_states_and_skips_what_an_overlapping_one_added(fill, discard, path):
     source, target = fill(map(letter, range(3))), fill()
     discard(source, "0:1")

@@ -97,7 +97,7 @@ def plan_import(
 ) -> ImportPlan:
     """Reads the whole file and sends nothing. Raises `UsageError` at the first malformed line."""
     topic = queue.topic
-    check_changeable(queue)
+    ledger = check_changeable(queue)
     config = queue.admin.config(topic.name) or {}
     if "compact" in config.get("cleanup.policy", ""):
         raise Refused(f"{topic.name} is compacted, and would keep one dead letter of each key")
@@ -112,14 +112,17 @@ def plan_import(
         plan.matched += 1
         content = _content(record, plan.matched)
         digest = fingerprint(content)
-        if _is_still_in(topic, starts, record) or not seen.add(digest):
+        place = _place_in(topic, record)
+        if (place and place[1] >= starts.get(place[0], 0)) or not seen.add(digest):
             continue
+        # The export may be older than a replay, and says `open` of what must not be sent again.
+        state = "replayed" if place and ledger.was_replayed(*place) else record.state
         partition = keep_partition(record.partition, topic.partitions)
         timestamp = record.timestamp if record.timestamp and record.timestamp in accepted else _NOW
         plan.moved += record.partition not in (None, partition)
         plan.restamped += record.timestamp not in (None, timestamp)
         key, value, headers = record.key, record.value, record.headers
-        batch.append(Addition(digest, partition, timestamp, key, value, headers, record.state))
+        batch.append(Addition(digest, partition, timestamp, key, value, headers, state))
         size += len(content)
         if len(batch) == _BATCH_RECORDS or size > _BATCH_BYTES:
             plan.keep(batch)
@@ -136,10 +139,11 @@ def already_imported(queue: DeadLetterQueue) -> Fingerprints:
     return seen
 
 
-def _is_still_in(topic: Topic, starts: dict[int, int], record: Archived) -> bool:
+def _place_in(topic: Topic, record: Archived) -> tuple[int, int] | None:
+    """Its partition and offset, if it was exported from this very topic."""
     if record.partition is None or record.offset is None or topic.id is None:
-        return False
-    return record.topic_id == topic.id and record.offset >= starts.get(record.partition, 0)
+        return None
+    return (record.partition, record.offset) if record.topic_id == topic.id else None
 
 
 def _content(record: Archived, ordinal: int) -> bytes:
