@@ -1,5 +1,8 @@
 """Make record contents safe to put on a terminal."""
 
+import json
+import re
+
 _NAMED = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
 
 
@@ -11,6 +14,15 @@ def printable(text: str, *, multiline: bool = False) -> str:
     return text.translate(
         {ord(char): _spell(char) for char in set(text) if not (char.isprintable() or char in kept)}
     )
+
+
+def printable_json(data: bytes | bytearray) -> bytes:
+    """The same JSON, without the control and invisible characters that it may hold unescaped."""
+
+    def escape(found: re.Match[str]) -> str:
+        return found[0] if found[0].isprintable() else json.dumps(found[0])[1:-1]
+
+    return re.sub(r"[^\0-~]", escape, data.decode()).encode()
 
 
 def _spell(char: str) -> str:

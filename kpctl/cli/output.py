@@ -11,7 +11,7 @@ from typing import Any
 import typer
 
 from kpctl.cli.common import Output
-from kpctl.text import printable
+from kpctl.text import printable, printable_json
 
 _GAP = "  "
 _SAMPLE = 200
@@ -49,13 +49,17 @@ def print_json(document: Any, output: Output = Output.JSONL) -> None:
     import orjson
 
     indent = orjson.OPT_INDENT_2 if output is Output.JSON else 0
-    write_bytes(orjson.dumps(document, option=indent | orjson.OPT_APPEND_NEWLINE))
+    write_json(orjson.dumps(document, option=indent | orjson.OPT_APPEND_NEWLINE))
 
 
 def print_json_rows(rows: Sequence[Mapping[str, Any]], output: Output) -> None:
     """An array for `-o json`, and a line for each row for `-o jsonl`."""
     for document in [rows] if output is Output.JSON else rows:
         print_json(document, output)
+
+
+def write_json(data: bytes | bytearray) -> None:
+    write_bytes(printable_json(data) if sys.stdout.isatty() else data)
 
 
 def write_bytes(data: bytes | bytearray) -> None:

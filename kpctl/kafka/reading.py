@@ -16,6 +16,7 @@ from kpctl.message import Message
 from kpctl.text import plural
 
 _BATCH = 250  # with their headers decoded, this many still fit the processor's cache
+_BATCH_BYTES = 8_000_000
 _POLL = 0.05
 _MOST_IDLE = 8
 _SEEK_BYTES = 8_000_000
@@ -177,7 +178,8 @@ class Reading:
         first = self._consumer.poll(_POLL)
         if first is None:
             return []
-        messages: list[Any] = [first, *self._consumer.consume(_BATCH - 1, 0)]
+        more = min(_BATCH - 1, _BATCH_BYTES // (len(first) + 1))
+        messages: list[Any] = [first, *self._consumer.consume(more, 0)]
         unread = {number: self._unread[number] for number in self._active}
         batch = []
         last = {}

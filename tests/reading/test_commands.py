@@ -94,6 +94,15 @@ def test_markup_and_escape_codes_are_shown_literally(cli, fill):
     assert "\x1b" not in cli("dlq", "list", topic, "--cause", HOSTILE, expect=2).err
 
 
+def test_json_on_a_terminal_holds_no_control_character(cli, fill):
+    text = "\x9b31m\x7f\u202e\U000e0041é"
+    topic = fill([letter(key=text, value=f'"{text}"')]).topic.name
+    for command in (("list", topic), ("show", topic, "0:0"), ("export", topic, "--out", "-")):
+        shown = on_terminal(cli, "dlq", *command, "-o", "jsonl")[1].strip()
+        assert shown.isprintable()
+        assert json.loads(shown)["key"] == json.loads(shown)["value"] == text
+
+
 def test_a_terminal_gets_a_highlighted_trace(cli, fill):
     _, shown = on_terminal(cli, "dlq", "show", fill([letter()]).topic.name, "0:0")
     assert "\x1b[31mTimeoutError: order 0 timed out" in shown

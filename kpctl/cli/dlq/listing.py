@@ -10,7 +10,7 @@ import typer
 
 from kpctl.cli.common import Common, Output
 from kpctl.cli.dlq.options import DialectName, Selectors, TopicName, open_queue
-from kpctl.cli.output import Column, Table, note, write_bytes
+from kpctl.cli.output import Column, Table, note, write_json
 from kpctl.cli.progress import progress
 from kpctl.errors import UsageError
 
@@ -85,15 +85,15 @@ def _print_json(batches: Batches, decoder: "Decoder", *, as_array: bool) -> None
     if not as_array:
         for some in lines:
             some += separator
-            write_bytes(some)
+            write_json(some)
         return
     # The array opens only once there is an answer, so that a failure never looks like `[]`.
-    write_bytes(b"[" + next(lines, b""))
+    write_json(b"[" + next(lines, b""))
     try:
         for some in lines:
-            write_bytes(separator + some)
+            write_json(separator + some)
     finally:
-        write_bytes(b"]\n")
+        write_json(b"]\n")
 
 
 def _print_table(batches: Batches, decoder: "Decoder") -> None:

@@ -18,7 +18,7 @@ from kpctl.dlq.scan import Progress, Scan
 from kpctl.dlq.selection import Selection
 from kpctl.dlq.shape import joined
 from kpctl.errors import Refused, StoppedPartway, UsageError
-from kpctl.text import plural, printable
+from kpctl.text import plural, printable, printable_json
 
 
 @dataclass
@@ -57,7 +57,8 @@ def export_letters(
             _refuse_replacing_last_copy(queue, scan, path)
         with _destination(path) as stored, _packed(stored, path) as file:
             for letters in scan:
-                file.write(joined(encode_line(x, queue.decoder, queue.topic) for x in letters))
+                lines = joined(encode_line(x, queue.decoder, queue.topic) for x in letters)
+                file.write(printable_json(lines) if stored.isatty() else lines)
                 unreadable += [letter.id for letter in letters if letter.headers_unreadable][:5]
             if not scan.complete:
                 raise StoppedPartway(f"stopped before the end, so {path} was not written")
