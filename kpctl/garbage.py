@@ -1,11 +1,18 @@
 """Keep the cycle collector from scanning every batch of records several times."""
 
+import atexit
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 _YOUNG_OBJECTS = 20_000
 _LARGEST_DEFAULT = 2000
+
+
+def skip_collection_at_exit() -> None:
+    """Saves a tenth of a short command's time. Not for one that runs the user's code, whose
+    objects may have something to flush."""
+    atexit.register(gc.freeze)
 
 
 @contextmanager

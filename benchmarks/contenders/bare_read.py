@@ -5,12 +5,14 @@ import sys
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, TopicPartition
 
+# As kpctl sets them for reading.
 SETTINGS = {
     "bootstrap.servers": os.environ["KPCTL_BOOTSTRAP"],
     "group.id": "bare",
     "enable.auto.commit": False,
     "fetch.queue.backoff.ms": 10,
-    "fetch.wait.max.ms": 50,
+    "fetch.wait.max.ms": 5,
+    "reconnect.backoff.ms": 20,
 }
 
 

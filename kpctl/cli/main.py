@@ -6,7 +6,7 @@ import sys
 import typer
 
 from kpctl.cli.commands import group
-from kpctl.garbage import collecting_rarely
+from kpctl.garbage import collecting_rarely, skip_collection_at_exit
 
 app = group(
     "kpctl",
@@ -29,6 +29,7 @@ app = group(
 def main() -> None:
     if "_KPCTL_COMPLETE" in os.environ:
         typer.main.get_install_completion_arguments()  # switches on Typer's answers to the shell
+        skip_collection_at_exit()
     with collecting_rarely():
         app(["dlq", "browse"] if _opens_browser() else None, prog_name="kpctl")
 

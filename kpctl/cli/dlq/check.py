@@ -9,6 +9,7 @@ from kpctl.cli.dlq.options import DialectName, Selectors, TopicName, open_queue
 from kpctl.cli.output import note, print_json
 from kpctl.cli.progress import progress
 from kpctl.errors import PROBLEM_FOUND, KpctlError
+from kpctl.garbage import skip_collection_at_exit
 from kpctl.text import plural, printable
 from kpctl.units import to_seconds
 
@@ -32,6 +33,7 @@ def check(
     """
     from kpctl.dlq.check import Verdict, check_queue
 
+    skip_collection_at_exit()
     try:
         selection = selectors.selection()
         age = None if max_age is None else to_seconds(max_age)

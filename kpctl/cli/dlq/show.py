@@ -12,6 +12,7 @@ from kpctl.cli.common import Common, Output
 from kpctl.cli.dlq.options import DialectName, LetterId, TopicName, open_queue
 from kpctl.cli.output import colour_wanted, note, print_json, styled, write_bytes
 from kpctl.errors import UsageError
+from kpctl.garbage import skip_collection_at_exit
 from kpctl.text import printable
 
 if TYPE_CHECKING:
@@ -44,6 +45,7 @@ def show(
     from kpctl.dlq.ids import parse_id
     from kpctl.dlq.shape import shape
 
+    skip_collection_at_exit()
     parse_id(id)
     if raw + as_hex + (common.output is not Output.TABLE) > 1:
         raise UsageError("give only one of --raw, --hex and -o")
