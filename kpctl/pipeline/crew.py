@@ -33,7 +33,11 @@ class Crew:
         self._results, self._loop = results, loop
         # One worker takes jobs in order anyway, and needs no lanes.
         lanes = LANES[route.order] if route.concurrency > 1 else None
-        self.queue = WorkQueue(lanes, to_seconds(route.batch_wait) if route.batch_size else 0)
+        batch_wait = to_seconds(route.batch_wait) if route.batch_size else 0
+        mixed = route.concurrency == 1 or route.batch_size is not None
+        self.queue = WorkQueue(lanes, batch_wait, mixed=mixed)
+        self._latest: Waiter | None = None
+        self._break_due = 0.0
         self._waiters: list[Waiter] = []
         self._tasks: list[Future[None]] = []
         gate.on_change.append(self.wake_all)
@@ -71,10 +75,7 @@ class Crew:
             task.cancel()
 
     async def _work(self, worker: Worker, waiter: Waiter, after_run: AfterRun | None) -> None:
-        # Beside other workers, a run would leave its jobs waiting behind one slow call.
-        longest = LONGEST_RUN if self._route.concurrency == 1 and not after_run else 1
         most = self._route.batch_size or 1
-        last_break = waiter.now()
         try:
             while not self._gate.closed:
                 run, patience = self.queue.take(waiter, most)
@@ -85,14 +86,21 @@ class Crew:
                 took = await worker.process(run)
                 if after_run:
                     await after_run(run, waiter)
-                if not self._route.batch_size:
+                elif not self._route.batch_size:
                     # Short runs for a slow handler, so that a retry that falls due is next.
-                    most = min(most * 2, longest) if took < _RUN_SECONDS else max(most // 2, 1)
-                if self._tasks and (now := waiter.now()) - last_break > _RUN_SECONDS:
-                    last_break = now
-                    await waiter.wait(0)  # a handler that never suspends would starve the loop
+                    most = min(len(run) * 2, LONGEST_RUN) if took < _RUN_SECONDS else most // 2 or 1
+                if self._tasks and self._hogs_the_loop(waiter):
+                    await waiter.wait(0)
         except Exception as error:
             self._results.crash = error
         finally:
             self.queue.leave(waiter)
             self._results.attention.set()
+
+    def _hogs_the_loop(self, waiter: Waiter) -> bool:
+        """A handler that never suspends would starve every other task."""
+        now = waiter.now()
+        is_hogging = self._latest is waiter and now > self._break_due
+        if is_hogging or self._latest is not waiter:
+            self._latest, self._break_due = waiter, now + _RUN_SECONDS
+        return is_hogging

@@ -1,6 +1,7 @@
 """The headers that a failed record travels with, written and read."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from kpctl import headers as names
@@ -69,15 +70,27 @@ def read_retry(headers: Sequence[Header], now: int) -> RetryState:
 
 
 def _failed(record: Record, carried: Sequence[Header], attempts: int) -> list[Header]:
+    message = record._message
+    topic, partition, group, count = _recurring(
+        message.topic(), message.partition(), record.group, attempts
+    )
+    offset = (names.ORIGIN_OFFSET, b"%d" % message.offset())
+    timestamp = (names.ORIGIN_TIMESTAMP, b"%d" % message.timestamp()[1])
+    return [*(carried and _kept(carried)), topic, partition, offset, timestamp, group, count]
+
+
+def _kept(carried: Sequence[Header]) -> list[Header]:
     kept = [header for header in carried if header[0] not in names.OWN]
     if len(kept) < len(carried):
         kept += {name: value for name, value in carried if name in names.LINEAGE}.items()
-    return [
-        *kept,
-        (names.ORIGIN_TOPIC, record.topic.encode()),
-        (names.ORIGIN_PARTITION, b"%d" % record.partition),
-        (names.ORIGIN_OFFSET, b"%d" % record.offset),
-        (names.ORIGIN_TIMESTAMP, b"%d" % record.timestamp),
-        (names.GROUP, (record.group or "").encode()),
+    return kept
+
+
+@lru_cache(maxsize=4096)
+def _recurring(topic: str, partition: int, group: str | None, attempts: int) -> tuple[Header, ...]:
+    return (
+        (names.ORIGIN_TOPIC, topic.encode()),
+        (names.ORIGIN_PARTITION, b"%d" % partition),
+        (names.GROUP, (group or "").encode()),
         (names.ATTEMPTS, b"%d" % attempts),
-    ]
+    )

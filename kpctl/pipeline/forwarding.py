@@ -14,13 +14,12 @@ from kpctl.kafka.client import KafkaError, KafkaException, Producer
 from kpctl.kafka.cluster import Cluster
 from kpctl.kafka.failures import DENIED, TOO_LARGE
 from kpctl.kafka.partitioner import ANY_PARTITION
+from kpctl.kafka.transactions import fitting_batch_bytes
 from kpctl.pipeline.envelope import without_trace
 from kpctl.pipeline.job import Failure
 
 FIRST_BACKOFF = 0.1
 LONGEST_BACKOFF = 30.0
-_LARGEST_BATCH = 1_000_000
-_BATCH_FRAMING = 1024
 _INVALID = frozenset({KafkaError.INVALID_RECORD, KafkaError.INVALID_TIMESTAMP})
 
 _PATIENT = {
@@ -49,7 +48,7 @@ class Forward:
 class Forwarder:
     """One thread calls it, and the callbacks run within `serve`.
 
-    `on_done` comes once for each forward: with True when it was acknowledged, with False when it
+    `on_done` is given each forward once: with True when it was acknowledged, with False when it
     was given up, because it cannot succeed (see `hopeless`) or its feed is no longer live.
     """
 
@@ -57,7 +56,7 @@ class Forwarder:
         self,
         cluster: Cluster,
         max_bytes: int,
-        on_done: Callable[[Forward, bool], None],
+        on_done: Callable[[list[Forward], bool], None],
         on_error: Callable[[Forward, ForwardError], None],
         on_send: Callable[[str, float, bool], None] | None = None,
     ) -> None:
@@ -65,7 +64,7 @@ class Forwarder:
         self.problem: str | None = None
         self._cluster = cluster
         self._on_done, self._on_error, self._on_send = on_done, on_error, on_send
-        batch = {"batch.size": max(min(max_bytes - _BATCH_FRAMING, _LARGEST_BATCH), 1)}
+        batch = {"batch.size": fitting_batch_bytes(max_bytes)}
         self._settings: dict[bool, Mapping[str, Any]] = {False: batch, True: _ALONE}
         self._producers: dict[bool, Producer] = {}
         self._reports: list[tuple[Forward, KafkaError | None, Any]] = []
@@ -74,13 +73,13 @@ class Forwarder:
         self._last_served = 0.0
 
     def send(self, forward: Forward) -> None:
-        job = forward.failure.job
+        message = forward.failure.job.message
         self._unreported += 1
         try:
             self._producer(forward.alone).produce(
                 forward.topic,
-                job.value,
-                job.key,
+                message.value(),
+                message.key(),
                 forward.partition,
                 partial(self._report, forward),
                 headers=forward.headers,  # type: ignore[arg-type]
@@ -106,8 +105,7 @@ class Forwarder:
                 self._on_send(forward.topic, (message and message.latency()) or 0, not error)
             if error:
                 self._failed(forward, error, now)
-            else:
-                self._on_done(forward, True)
+        self._on_done([forward for forward, error, _ in reports if not error], True)
         if not self._waiting and (reports or not self._unreported):
             self.problem = None
         while self._waiting and self._waiting[0].not_before <= now:
@@ -133,7 +131,7 @@ class Forwarder:
         self._on_error(forward, ForwardError(f"cannot write to {forward.topic}: {error.str()}"))
         if code in TOO_LARGE or code in DENIED or code in _INVALID:
             self.hopeless = self.hopeless or _explain(forward, error)
-            self._on_done(forward, False)
+            self._on_done([forward], False)
             return
         if code == KafkaError._UNKNOWN_PARTITION:
             forward.partition = ANY_PARTITION
@@ -146,7 +144,7 @@ class Forwarder:
         if forward.failure.job.feed.live:
             heapq.heappush(self._waiting, forward)
         else:
-            self._on_done(forward, False)
+            self._on_done([forward], False)
 
     @staticmethod
     def _shrink(forward: Forward) -> bool:

@@ -64,7 +64,7 @@ class Intake:
     def release_due(self, *, first: bool) -> None:
         if self.retries and (due := self.retries.take_due(now_ms(), self.budget)):
             self._spend(len(due))
-            for topic, jobs in groupby(due, lambda job: job.feed.stream_of(job.topic).topic):
+            for topic, jobs in groupby(due, lambda job: job.feed.stream_of(job).topic):
                 self._queues[topic].add(list(jobs), first=first)
 
     def _spend(self, records: int) -> None:

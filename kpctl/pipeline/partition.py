@@ -4,6 +4,7 @@ from kpctl.kafka.admin import Topic
 from kpctl.pipeline.job import Feed
 from kpctl.pipeline.offsets import OffsetTracker
 from kpctl.pipeline.topology import Stream
+from kpctl.record import Record
 
 Place = tuple[str, int]
 
@@ -42,8 +43,8 @@ class Partition(Feed):
         self.end: int | None = None
         self.newest_timestamp: int | None = None
 
-    def stream_of(self, origin_topic: str) -> Stream:
-        return self.streams.get(origin_topic, self.stream)
+    def stream_of(self, record: Record) -> Stream:
+        return self.streams.get(record.topic, self.stream) if self.is_retry else self.stream
 
     @property
     def lag(self) -> int | None:

@@ -9,7 +9,6 @@ from typing import Any
 
 from kpctl.headers import Origin, read_number
 from kpctl.message import StoredMessage
-from kpctl.pipeline.explanation import Explanation
 from kpctl.pipeline.job import Failure, Job
 from kpctl.pipeline.partition import Partition
 from kpctl.pipeline.policy import Policy
@@ -54,10 +53,10 @@ class PoolSettlement(Settlement):
         for job in jobs:
             self._subscription.ack(self._deliveries.pop(job.position).ack_id)
 
-    def _send_on(self, failure: Failure[Partition], said: Explanation) -> None:
+    def _send_on(self, failure: Failure[Partition]) -> None:
         job, delay = failure.job, failure.verdict.delay
         if delay is None and self._feed.stream.deadletter_topic in self._topics:
-            super()._send_on(failure, said)
+            super()._send_on(failure)
             return
         delivery = self._deliveries.pop(job.position)
         if delay is None:

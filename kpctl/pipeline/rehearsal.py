@@ -18,12 +18,9 @@ from kpctl.record import Record
 
 class SkippingWaiter(ThreadWaiter):
     def __init__(self, loop: EventLoop) -> None:
-        super().__init__(loop)
+        super().__init__(loop, lambda: self.elapsed)
         self.elapsed = 0.0
         self.on_wait: Callable[[], None] = lambda: None
-
-    def now(self) -> float:
-        return self.elapsed
 
     async def wait(self, seconds: float | None) -> None:
         self.on_wait()

@@ -27,7 +27,8 @@ class Taker(Protocol):
 class WorkQueue:
     """Hands jobs to workers so that each lane runs in order, on one worker at a time.
 
-    With `batch_wait`, a short run is held back until its first job has waited that long.
+    With `batch_wait`, a short run is held back until its first job has waited that long. Without
+    `mixed`, a run is of one lane, so that a slow call holds up nothing that could run beside it.
     """
 
     def __init__(
@@ -35,7 +36,10 @@ class WorkQueue:
         lane_of: LaneOf | None,
         batch_wait: float = 0,
         clock: Callable[[], float] = time.monotonic,
+        *,
+        mixed: bool = True,
     ) -> None:
+        self._mixed = mixed
         self._lane_of = lane_of
         self._batch_wait = batch_wait
         self._clock = clock
@@ -122,10 +126,12 @@ class WorkQueue:
 
     def _next_run(self, most: int) -> list[Job[Any]]:
         ready = self._ready
-        if most == 1 or not self._lane_of:
+        if most == 1 or not (self._lane_of or self._mixed):
+            return [ready.popleft()]
+        if not self._lane_of:
             return list(map(deque.popleft, [ready] * min(most, len(ready))))
         run: list[Job[Any]] = []
-        while ready and len(run) < most:
+        while ready and len(run) < most and (self._mixed or not run):
             run.append(ready.popleft())
             waiting = self._behind.get(self._lane_of(run[-1]))
             while waiting and len(run) < most:
@@ -134,7 +140,7 @@ class WorkQueue:
 
     def _end_run(self, taker: Taker) -> None:
         if run := self._runs.pop(taker, None):
-            self._advance_lanes(run)
+            self._advance_lanes(run if self._mixed else run[:1])
 
     def _advance_lanes(self, ended: list[Job[Any]]) -> None:
         if not self._lane_of:

@@ -14,7 +14,7 @@ from kpctl.kafka.cluster import Cluster
 from kpctl.kafka.partitioner import keep_partition
 from kpctl.outcomes import DecodeError
 from kpctl.pipeline.envelope import dead_letter_headers, retry_headers
-from kpctl.pipeline.explanation import Explanation, explain
+from kpctl.pipeline.explanation import explain
 from kpctl.pipeline.forwarding import Forward, Forwarder, ForwardError
 from kpctl.pipeline.hooks import Announcer, Hook, Hooks
 from kpctl.pipeline.job import Failure, Job, Results, take_all
@@ -26,6 +26,8 @@ from kpctl.telemetry.snapshot import Counts
 from kpctl.telemetry.telemetry import Instruments
 
 _feed, _position = attrgetter("feed"), attrgetter("position")
+_failure, _job = attrgetter("failure"), attrgetter("job")
+_feed_and_topic = attrgetter("failure.job.feed", "topic")
 
 
 class Parked(Exception):
@@ -76,13 +78,10 @@ class Settlement:
         self._log.flush()
 
     def _handled(self, handled: list[Job[Partition]]) -> None:
-        for partition, group in groupby(handled, _feed):
+        for _, group in groupby(handled, _feed):
             jobs = list(group)
-            if len(partition.streams) == 1:
-                self._counts[partition.stream.topic].handled += len(jobs)
-            else:
-                for job in jobs:
-                    self._counts_of(job).handled += 1
+            for counts, amount in self._tally(jobs):
+                counts.handled += amount
             if hook := self._hooks.on_success:
                 self._announce_then_finish(hook, [(job,) for job in jobs], jobs)
             else:
@@ -96,15 +95,17 @@ class Settlement:
             self._finish([job])
             return
         counts.failed += 1
-        said = explain(failure.error)
-        trace = None if kind is Kind.UNRETRIABLE else said.trace
-        self._log.report(job, said.type, said.message, trace, self._outcome(failure))
+        if self._log.count(type(failure.error).__name__, outcome := self._outcome(failure)):
+            said = explain(failure.error)
+            trace = None if kind is Kind.UNRETRIABLE else said.trace
+            self._log.write(job, said.type, said.message, trace, outcome)
         if kind is Kind.FATAL:
+            said = explain(failure.error)
             self._stop(job, f"its handler raised {said.type}: {said.message}")
         elif failure.in_place:
             self._count_retry(failure)
         elif job.feed.owned:
-            self._send_on(failure, said)
+            self._send_on(failure)
 
     def _outcome(self, failure: Failure[Partition]) -> str:
         kind, delay = failure.verdict
@@ -116,14 +117,14 @@ class Settlement:
         if self._hooks.on_retry:
             self._announcer.announce(self._hooks.on_retry, [(failure.job, failure.error)])
 
-    def _send_on(self, failure: Failure[Partition], said: Explanation) -> None:
+    def _send_on(self, failure: Failure[Partition]) -> None:
         job, error, (kind, delay), attempts, _ = failure
         if (carried := self._carried(job, error)) is None:
             return
-        stream = job.feed.stream_of(job.topic)
+        stream = job.feed.stream_of(job)
         if delay is None:
             topic = stream.deadletter_topic
-            headers = dead_letter_headers(job, carried, attempts, said, kind)
+            headers = dead_letter_headers(job, carried, attempts, explain(error), kind)
         else:
             topic, due = stream.retry_topic, math.ceil((time.time() + delay) * 1000)
             headers = retry_headers(job, carried, attempts, due)
@@ -133,7 +134,7 @@ class Settlement:
 
     def _carried(self, job: Job[Partition], error: BaseException) -> Sequence[Header] | None:
         try:
-            headers = job.message.headers() or ()
+            headers = job._message.headers() or ()
         except DecodeError:
             if isinstance(error, Parked):
                 return ()
@@ -146,21 +147,22 @@ class Settlement:
             return None
         return self._restamp(job, headers) if self._restamp else headers
 
-    def _forwarded(self, forward: Forward, acknowledged: bool) -> None:
-        job, error, verdict, _, _ = forward.failure
-        job.feed.settling -= 1
-        if not acknowledged:
-            return
-        if verdict.delay is None:
-            self._counts_of(job).deadlettered += 1
-            hook = self._hooks.on_dead_letter
-        else:
-            self._counts_of(job).retried += 1
-            hook = self._hooks.on_retry
-        if hook:
-            self._announce_then_finish(hook, [(job, error)], [job])
-        else:
-            self._finish([job])
+    def _forwarded(self, forwards: list[Forward], acknowledged: bool) -> None:
+        for (partition, _), group in groupby(forwards, _feed_and_topic):
+            failures = list(map(_failure, group))
+            partition.settling -= len(failures)
+            if not acknowledged:
+                continue
+            jobs, is_retry = list(map(_job, failures)), failures[0].verdict.delay is not None
+            for counts, amount in self._tally(jobs):
+                if is_retry:
+                    counts.retried += amount
+                else:
+                    counts.deadlettered += amount
+            if hook := self._hooks.on_retry if is_retry else self._hooks.on_dead_letter:
+                self._announce_then_finish(hook, [(f.job, f.error) for f in failures], jobs)
+            else:
+                self._finish(jobs)
 
     def _forward_failed(self, forward: Forward, error: ForwardError) -> None:
         job = forward.failure.job
@@ -183,5 +185,11 @@ class Settlement:
         record = f"record {job.topic}:{job.partition}:{job.offset}"
         self._stopper = self._stopper or StoppedPartway(f"{record} stays uncommitted: {why}")
 
+    def _tally(self, jobs: list[Job[Partition]]) -> list[tuple[Counts, int]]:
+        """One partition's jobs, by the main topic that they count for."""
+        if len(jobs[0].feed.streams) == 1:
+            return [(self._counts_of(jobs[0]), len(jobs))]
+        return [(self._counts_of(job), 1) for job in jobs]
+
     def _counts_of(self, job: Job[Partition]) -> Counts:
-        return self._counts[job.feed.stream_of(job.topic).topic]
+        return self._counts[job.feed.stream_of(job).topic]

@@ -64,9 +64,8 @@ class EventLoop:
 
 
 class TaskWaiter:
-    now = staticmethod(time.monotonic)
-
     def __init__(self, loop: EventLoop) -> None:
+        self.now = time.monotonic
         self.resting = False
         self._loop = loop
         self._woken = asyncio.Event()

@@ -1,7 +1,7 @@
 """How a worker waits. Its logic is one coroutine, whether a thread or a task runs it."""
 
 import time
-from collections.abc import Awaitable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any, Protocol
@@ -14,7 +14,7 @@ class Waiter(Protocol):
     resting: bool
     """Inside `wait`, so no call is running, and none starts before its feed is checked."""
 
-    def now(self) -> float: ...
+    now: Callable[[], float]
 
     def wake(self) -> None:
         """From any thread. Ends the current wait, or the next."""
@@ -30,13 +30,11 @@ class Waiter(Protocol):
 class ThreadWaiter:
     """Blocks instead of suspending, so `run_blocking` can drive a coroutine that uses it."""
 
-    def __init__(self, loop: "EventLoop") -> None:
+    def __init__(self, loop: "EventLoop", now: Callable[[], float] = time.monotonic) -> None:
+        self.now = now
         self.resting = False
         self._loop = loop
         self._wakes: SimpleQueue[None] = SimpleQueue()
-
-    def now(self) -> float:
-        return time.monotonic()
 
     def wake(self) -> None:
         if self._wakes.empty():

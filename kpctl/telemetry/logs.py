@@ -139,20 +139,29 @@ class FailureLog:
     def report(
         self, record: "Record", error_type: str, message: str, trace: str | None, outcome: str
     ) -> None:
+        if self.count(error_type, outcome):
+            self.write(record, error_type, message, trace, outcome)
+
+    def count(self, error_type: str, outcome: str) -> bool:
+        """Whether this failure is one to `write`, for a caller with a trace still to format."""
         if self._clock() >= self._ends:
             self.flush()
         kind = (error_type, outcome)
         if kind not in self._seen and len(self._seen) >= self._MOST_KINDS:
             kind = ("other", outcome)
         count = self._seen[kind] = self._seen.get(kind, 0) + 1
-        if count <= self._first:
-            record_logger(record).warning(
-                "record failed",
-                outcome=outcome,
-                error_type=error_type,
-                error=message[:_LONGEST_MESSAGE],
-                **({"exception": trace} if trace else {}),
-            )
+        return count <= self._first
+
+    def write(
+        self, record: "Record", error_type: str, message: str, trace: str | None, outcome: str
+    ) -> None:
+        record_logger(record).warning(
+            "record failed",
+            outcome=outcome,
+            error_type=error_type,
+            error=message[:_LONGEST_MESSAGE],
+            **({"exception": trace} if trace else {}),
+        )
 
     def tick(self) -> None:
         """Call often, so that a flood's last count is logged when the failures have stopped."""

@@ -31,10 +31,11 @@ def jobs(keys, feed=None, start=0):
 @given(
     st.lists(st.sampled_from([None, b"", b"a", b"b", b"c"])),
     st.integers(1, 4),
+    st.booleans(),
     st.randoms(use_true_random=False),
 )
-def test_each_key_runs_in_order_on_one_taker_at_a_time(keys, most, draw):
-    queue, arriving, ran = WorkQueue(LANES["key"]), jobs(keys), []
+def test_each_key_runs_in_order_on_one_taker_at_a_time(keys, most, mixed, draw):
+    queue, arriving, ran = WorkQueue(LANES["key"], mixed=mixed), jobs(keys), []
     runs = {Taker(): [] for _ in range(3)}
     for step in range(6 * len(keys)):
         if arriving and (step >= 2 * len(keys) or draw.random() < 0.4):
@@ -43,6 +44,7 @@ def test_each_key_runs_in_order_on_one_taker_at_a_time(keys, most, draw):
         runs[taker], _ = queue.take(taker, most)
         elsewhere = {job.key for other, run in runs.items() if other is not taker for job in run}
         assert not ({job.key for job in runs[taker]} - {None}) & elsewhere
+        assert mixed or len({job.key or job.position for job in runs[taker] if job.key != b""}) < 2
         ran += runs[taker]
     for taker in runs:
         while run := queue.take(taker, most)[0]:
