@@ -1,7 +1,6 @@
 """The lists of docs/security.md: each is enough, and every row of it is needed."""
 
 import re
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -13,10 +12,11 @@ from kpctl.dlq.ledger.writer import LedgerWriter
 from kpctl.dlq.queue import DeadLetterQueue
 from kpctl.doctor.diagnosis import diagnose
 from tests.support.broker import free_port
+from tests.support.manual import PAGES
 from tests.support.plain import unique
 from tests.support.secure import PASSWORD
 
-PAGE = (Path(__file__).parents[2] / "docs/security.md").read_text()
+PAGE = PAGES["security.md"].read_text()
 
 
 def documented(heading, names):

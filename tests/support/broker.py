@@ -7,13 +7,14 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 import tempfile
 import time
 import uuid
 from pathlib import Path
 
 from confluent_kafka import KafkaException
-from confluent_kafka.admin import AdminClient
+from confluent_kafka.admin import AdminClient, NewTopic
 from platformdirs import user_cache_path
 
 POM = Path(__file__).with_name("kafka-pom.xml")
@@ -47,19 +48,26 @@ def resolve_jars():
         return partial.rename(jars)
 
 
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+def free_port(wanted=0):
+    try:
+        with socket.create_server(("127.0.0.1", wanted)) as probe:
+            return probe.getsockname()[1]
+    except OSError:
+        if not wanted:
+            raise
+        return free_port()
 
 
 class LocalKafka:
     """A cluster whose every node is a broker and a controller.
 
     `listeners` maps more listener names to security protocols; `address(name)` tells where each is.
+    The first node listens on `port`, unless that is taken.
     """
 
-    def __init__(self, nodes=1, *, properties=None, listeners=None, format_args=(), heap="1g"):
+    def __init__(
+        self, nodes=1, *, properties=None, listeners=None, format_args=(), heap="1g", port=0
+    ):
         self._jars = resolve_jars()
         self._heap = heap
         self._format_args = list(format_args)
@@ -67,6 +75,7 @@ class LocalKafka:
         self._protocols = {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT", **(listeners or {})}
         self.nodes = range(1, nodes + 1)
         self._ports = {node: {name: free_port() for name in self._protocols} for node in self.nodes}
+        self._ports[1]["PLAINTEXT"] = free_port(port)
         self.folder = Path(tempfile.mkdtemp(prefix="kpctl-kafka-"))
         self.processes = {}
 
@@ -176,7 +185,11 @@ class LocalKafka:
 if __name__ == "__main__":
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        with LocalKafka(heap="2g") as kafka:
+        print("Starting Kafka, which Maven fetches the first time...", file=sys.stderr)
+        with LocalKafka(heap="2g", port=int(sys.argv[1]) if sys.argv[1:] else 0) as kafka:
+            admin = AdminClient({"bootstrap.servers": kafka.address(), "log_level": 0})
+            admin.create_topics([NewTopic("orders", 3, 1)])["orders"].result()
+            print("It is up, with a topic `orders`. Ctrl-C deletes it all.", file=sys.stderr)
             print(f"export KPCTL_BOOTSTRAP={kafka.address()}")
             print(f"export KPCTL_TEST_BOOTSTRAP={kafka.address()}", flush=True)
             kafka.processes[1].wait()

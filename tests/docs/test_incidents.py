@@ -1,27 +1,19 @@
-"""The two incident pages, run command by command against a live consumer, at a terminal."""
+"""The incident pages, run command by command in the situations that they describe."""
 
 import os
 import pty
 import re
-import shlex
-from pathlib import Path
 
 import pytest
 
 from kpctl import Consumer, DeadLetterQueue, Policy, Route, Selection, Unretriable
+from kpctl.units import now_ms
+from tests.support.letters import letter
+from tests.support.manual import blocks, commands
 from tests.support.outage import numbered
 from tests.support.plain import unique, wait_until
 
-DOCS = Path(__file__).parents[2] / "docs"
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
-
-
-def commands(page, names):
-    text = "".join(blocks(page, "sh")).replace("\\\n", "")
-    return [[names.get(word, word) for word in shlex.split(line)[1:]] for line in text.splitlines()]
+HOUR = 3_600_000
 
 
 @pytest.fixture
@@ -86,7 +78,7 @@ def test_poison_messages_are_edited_transformed_and_discarded(kafka, cluster, cl
     order = b'{"id":%d,"total":1.10,"currency":"%s"}'
     kafka.send(topic, [order % (number, b"EURO") for number in range(12)])
     cli.write("billing.py", "def handle(record): pass\n")
-    cli.write("fix.py", *blocks("incident-poison.md", "python"))
+    cli.write("fix.py", dict(blocks("incident-poison.md"))["python"])
     with Consumer(cluster, group, Route(topic, handle)) as billing:
         billing.start()
         wait_until(lambda: kafka.partitions(dlq) and len(kafka.read(dlq)) == 12)
@@ -103,12 +95,35 @@ def test_poison_messages_are_edited_transformed_and_discarded(kafka, cluster, cl
         assert [letter.id for letter in queue.select(Selection(state="discarded"))] == ["0:11"]
 
 
-def test_the_python_example_replays(outage, bootstrap):
-    outage.fail(2, error_type="TimeoutError")
-    [example] = blocks("replay.md", "python")
-    exec(
-        example.replace("localhost:9092", bootstrap).replace(
-            "billing-orders-deadletter", outage.dlq
+def test_a_gate_fails_until_the_nightly_redrive_has_run(cli, kafka):
+    orders, topic, group = kafka.create(), kafka.create("ci-dlq"), unique("billing")
+    gate, export, redrive = commands("ci.md", {"billing-orders-deadletter": topic})
+    kafka.send(orders, [b"an order"])
+    cli.write("billing.py", "def handle(record): pass")
+    cli("consume", "-t", orders, "-g", group, "--handler", "billing:handle", "--until-drained")
+
+    def failed(number, age, kind="OperationalError", **more):
+        return letter(
+            number, kind=kind, origin=orders, group=group, timestamp=now_ms() - age, **more
         )
+
+    outage = [failed(number, HOUR) for number in range(129)] + [failed(129, 96 * HOUR)]
+    others = [
+        failed(200, 0),
+        failed(201, HOUR, "KeyError"),
+        failed(202, HOUR, headers=[("kp-replays", "3")]),
+    ]
+    kafka.send(topic, outage + others)
+
+    verdict = cli(*gate, expect=3).json()
+    assert (verdict["complete"], verdict["open"], len(verdict["problems"])) == (True, 133, 2)
+    assert "Exported 133" in cli(*export).err
+    cli(*(word for word in redrive if word != "--yes"), expect=6)
+    assert (
+        cli(*("100" if word == "50000" else word for word in redrive), expect=6).json()["sent"] == 0
     )
-    assert outage.values() == numbered([0, 1])
+    assert [cli(*redrive).json()["sent"] for _ in range(2)] == [130, 0]
+    resent = sorted(message.key().decode() for message in kafka.read(orders) if message.key())
+    assert resent == sorted(record["key"] for record in outage)
+    assert cli(*gate).json().items() >= {"passed": True, "open": 3}.items()
+    assert cli(*gate, "--error", "KeyError", "--max-open", 0, expect=3).json()["open"] == 1
