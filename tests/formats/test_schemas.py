@@ -210,6 +210,16 @@ def test_browsing_asks_once_for_a_schema_and_once_in_an_outage(registry, decoder
         editable(decoder, other)
 
 
+@pytest.mark.parametrize(
+    "settings",
+    [{"url": "http://127.0.0.1:hunter2/x@127.0.0.1"}, {"bearer.auth.token": "hunter2\n"}],
+)
+def test_a_secret_that_http_cannot_carry_is_refused_without_being_shown(registry, settings):
+    with pytest.raises(Fatal, match=r"percent-encode|line break") as raised:
+        decode(Registry(registry.settings | settings), b"\0\0\0\0\1")
+    assert "hunter2" not in str(raised.value)
+
+
 def test_a_fault_in_the_set_up_stops_the_consumer(registry, monkeypatch):
     with pytest.raises(Fatal, match="KPCTL_REGISTRY_URL"):
         decode(Registry(None), b"\0\0\0\0\1")

@@ -1,5 +1,6 @@
 """Talk to the registry. Importing this is slow, and needs the `registry` extra."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache, cached_property
@@ -21,6 +22,7 @@ from kpctl.outcomes import DecodeError
 _DEFAULTS = {"timeout": 5.0, "max.retries": 1, "retries.wait.ms": 200}
 _NO_SUBJECT, _NO_SCHEMA = 40401, 40403
 _REJECTED = (409, 422)
+_BROKEN_LOGIN = re.compile(r"://[^/?#,]*[/?#,](?:(?!://).)*@")
 
 
 class Client:
@@ -28,6 +30,7 @@ class Client:
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
         self._settings = {**_DEFAULTS, **settings}
+        _check_secrets(settings)
         self._plain = self._connect()
 
     def codec(self, reference: bytes) -> Codec:
@@ -95,6 +98,17 @@ class Client:
             bad_url = str(error).startswith("Invalid url")
             reason = "its url must begin with http:// or https://" if bad_url else error
             raise UsageError(f"bad schema registry setting: {reason}") from None
+
+
+def _check_secrets(settings: Mapping[str, Any]) -> None:
+    """Refuses what the HTTP client would quote in its own error, secret and all."""
+    for name, value in settings.items():
+        if isinstance(value, str) and not value.isprintable():
+            raise UsageError(f"the registry's {name} holds a line break or a control character")
+        if name in ("url", "proxy") and _BROKEN_LOGIN.search(str(value)):
+            raise UsageError(
+                f"the password in the registry's {name} holds / ? # or a comma: percent-encode it"
+            )
 
 
 @contextmanager
