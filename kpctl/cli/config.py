@@ -19,7 +19,15 @@ def show(common: Common) -> None:
 
     Example: kpctl config show --profile prod -F client.properties
     """
+    from kpctl.cli.telemetry import TelemetryOptions
+    from kpctl.dlq.dialects import Dialects
+    from kpctl.pipeline.settings import Settings
+
     config = common.config
+    # Other commands check only the tables that they read.
+    Settings(config, {}).checked_table()
+    TelemetryOptions().checked_table(config)
+    Dialects(table=config.table("dialects"))
     if common.output is Output.TABLE:
         print_table(
             [Column("SETTING"), Column("VALUE", shrinks=True), Column("FROM")],

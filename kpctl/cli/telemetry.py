@@ -66,14 +66,18 @@ class TelemetryOptions:
         _option("--tracing/--no-tracing", "Default: on when an OTEL_* variable names an exporter."),
     ] = None
 
+    def checked_table(self, config: "Config") -> dict[str, Any]:
+        table = config.table("telemetry")
+        check_keys(table, asdict(self), "[telemetry]")
+        return table
+
     def build(self, config: "Config") -> "Telemetry":
         """Also configures this process's logging."""
         from kpctl.telemetry.logs import configure_logging
         from kpctl.telemetry.telemetry import Telemetry
 
-        flags, table = asdict(self), config.table("telemetry")
-        check_keys(table, flags, "[telemetry]")
-        given = table | {name: value for name, value in flags.items() if value is not None}
+        flags = {name: value for name, value in asdict(self).items() if value is not None}
+        given = self.checked_table(config) | flags
         configure_logging(given.pop("log_level", "info"), given.pop("log_format", "auto"))
         if "tracing" not in given:
             given["tracing"] = _environment_asks_for_tracing()

@@ -107,6 +107,8 @@ def resolved(name: str, setting: Setting) -> Any:
         value = ",".join(map(str, value))
     if setting.folder is None or not isinstance(value, str):
         return value
+    if "\0" in value:
+        raise UsageError(f"{name} in {setting.source} holds a NUL character")
     value = _VARIABLE.sub(substitute, value)
     is_path = name == "properties" or name.endswith((".location", ".file"))
     if is_path and value not in ("", "probe"):  # the client's words for the system's authorities

@@ -67,7 +67,7 @@ class Settings:
 
     def routes(self) -> list[Route]:
         """Imports the user's code. Topics without a table of their own share one route."""
-        table = self._table()
+        table = self.checked_table()
         tables = table["topics"] if isinstance(table.get("topics"), dict) else {}
         topics = list(dict.fromkeys(_listed(self.shared().get("topics", []))))
         if not topics:
@@ -77,8 +77,7 @@ class Settings:
         return [self.route(plain), *own] if plain else own
 
     def route(self, topics: list[str], own: Values | None = None) -> Route:
-        table, where = self._table(), f"[consume.topics.{topics[0]}]"
-        layers = [table, _checked({} if own is None else own, _PER_TOPIC, where), self.flags]
+        layers = [self.checked_table(), own or {}, self.flags]
         values = {name: value for layer in layers for name, value in layer.items()}
         policy = _pick(values, _POLICY)
         if isinstance(retries := policy.get("retries"), str) and retries.isdecimal():
@@ -109,11 +108,16 @@ class Settings:
         named = _pick(self.shared(), _HOOKS)
         return Hooks(**{name: load_callable(hook, "hook") for name, hook in named.items()})
 
-    def _table(self) -> Values:
-        return _checked(self.config.table("consume"), _ALL, "[consume]")
+    def checked_table(self) -> Values:
+        """`[consume]`. Raises `UsageError` for an unknown key or a value of the wrong type."""
+        table = _checked(self.config.table("consume"), _ALL, "[consume]")
+        if isinstance(topics := table.get("topics"), dict):
+            for topic, own in topics.items():
+                _checked(own, _PER_TOPIC, f"[consume.topics.{topic}]")
+        return table
 
     def shared(self) -> Values:
-        return self._table() | self.flags
+        return self.checked_table() | self.flags
 
 
 def _handler(layers: list[Values], topic: str) -> Handler:

@@ -136,6 +136,7 @@ def test_a_file_saved_on_windows_reads_like_a_clean_one(profiles):
         ('registry.uri = "http://r"\nregistry.urll = ""', "unknown key 'uri'"),
         ('registry.timeout = "soon"', "must be a number"),
         ('profile = "prd"\n[profiles.prod]', "did you mean prod?"),
+        ('client.sasl.password = "hunter2\\u0000"', "NUL character"),
         ("timeout = 0", "above zero"),
         ('timeout = "soon"', "bad timeout in kpctl.toml"),
         ('properties = "gone.properties"', "cannot read gone.properties"),
@@ -207,3 +208,17 @@ def test_a_password_in_an_address_is_never_shown(address):
 
 def test_reading_the_settings_loads_no_plugin():
     assert load_config(settings=["plugin.library.paths=/not/there"]).settings
+
+
+@pytest.mark.parametrize(
+    ("line", "meant"),
+    [
+        ("consume.retires = 1", "retries"),
+        ("consume.topics.orders.handlr = 'a:b'", "handler"),
+        ("telemetry.metrcs = 1", "metrics"),
+        ("dialects.acme.grup = 'g'", "group"),
+    ],
+)
+def test_config_show_finds_a_misspelt_key_in_any_table(offline_cli, line, meant):
+    write(line)
+    assert f"did you mean {meant}?" in offline_cli("config", "show", expect=2).err
