@@ -19,7 +19,7 @@ from tests.support.plain import PlainKafka, unique
 
 HERE = Path(__file__).parent
 KPCTL = Path(sys.executable).with_name("kpctl")
-LONGEST_RUN = 240
+LONGEST_RUN = 300
 _NOT_INHERITED = ("KPCTL_", "OTEL_", "PYTHON", "QUIX", "Quix")
 
 

@@ -36,7 +36,7 @@ def consume(shape, command, *, dead_letters=False, healthy=1.0, **environment):
                 _wait(process, lambda: _length(bench, dead, shape.partitions) >= count, 0.02)
                 stored = time.monotonic()
             _wait(process, lambda: sum(bench.kafka.committed(group, topic).values()) == count)
-        first, last = bench.apart(_check_calls, bench.folder, group, count, shape.keys)
+        first, last = bench.apart(check_calls, bench.folder, group, count, shape.keys)
         if dead_letters:
             check_copies(bench, dead, count)
         seconds = (stored if dead_letters else last) - first
@@ -114,7 +114,7 @@ def _calls(folder, group):
         yield array("q", log[: len(log) // 2]), array("d", log[len(log) // 2 :])
 
 
-def _check_calls(folder, group, count, keys):
+def check_calls(folder, group, count, keys):
     """Returns the times of the first and last calls."""
     logs = list(_calls(folder, group))
     handled = [number for ids, _ in logs for number in ids]

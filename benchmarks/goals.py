@@ -86,4 +86,4 @@ def near_ideal(subject, ideal, *peers):
 
 def _figure(value, unit):
     number = f"{value:,.0f}" if abs(value) >= 20 else f"{value:.2f}"
-    return number + ("" if unit[0] in "/%" else " ") + unit
+    return number + ("" if unit.startswith(("/", "%", "x ")) else " ") + unit

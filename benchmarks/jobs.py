@@ -76,7 +76,8 @@ def completing(command, name, words, expected):
 
 def browse(bench):
     count = max(round(1_000_000 * bench.scale), 400_000)  # the scan has to outlast ten keys
-    bench.run([sys.executable, HERE / "tui.py", str(count)])
+    topic, _ = bench.topic(Letters(count, scales=False))
+    bench.run([sys.executable, HERE / "tui.py", "--topic", topic])
     found = orjson.loads(bench.output.read_bytes())
     return {
         "x an empty app's start": found["first_rows_ratio"],
@@ -349,7 +350,7 @@ FEATURES = {
     ),
     "dialects": Job(
         "`dlq list`, by dialect",
-        {name: read(Foreign(30_000, dialect=name), LIST, dialect_lines(name)) for name in DIALECTS},
+        {name: read(Foreign(20_000, dialect=name), LIST, dialect_lines(name)) for name in DIALECTS},
     ),
 }
 
