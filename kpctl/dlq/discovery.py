@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import compress
 from threading import Event
 
 from kpctl.dlq.dialects import Dialects
 from kpctl.dlq.ledger.reading import SUFFIX, ledger_name, read_ledger
+from kpctl.dlq.scan import Progress
 from kpctl.errors import Denied, MissingTopic
 from kpctl.kafka.admin import Admin
 from kpctl.kafka.reading import Reader
@@ -55,6 +55,7 @@ def find_queues(
     *,
     probe: bool = False,
     listed: Callable[[list[Found]], None] | None = None,
+    progress: Progress | None = None,
     stop: Event | None = None,
 ) -> list[Found]:
     """Those with a telling name or a ledger. `probe` also looks at every other topic's headers.
@@ -84,8 +85,14 @@ def find_queues(
             found.problem = str(error)
         return is_certain or found.dialect is not None
 
+    queues = []
     with Reader(admin) as reader, ThreadPoolExecutor(_THREADS) as pool:
-        return list(compress(candidates, pool.map(is_queue, candidates)))
+        for index, is_one in enumerate(pool.map(is_queue, candidates)):
+            if is_one:
+                queues.append(candidates[index])
+            if progress:
+                progress(index + 1, len(candidates))
+    return queues
 
 
 def _is_bookkeeping(name: str, topics: Collection[str]) -> bool:

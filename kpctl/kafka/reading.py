@@ -197,7 +197,7 @@ class Reading:
         for event in events:
             self._note(event)
         for number in last.keys() & self._active:
-            gap = self._unread[number].min() - last[number].offset()
+            gap = self._unread[number].min() - last[number].offset() - 1
             if gap * (len(last[number]) + 1000) > _SEEK_BYTES:
                 self._consumer.seek(self._next_wanted(number))
         return batch

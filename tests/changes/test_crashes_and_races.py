@@ -87,6 +87,15 @@ def test_a_resumed_run_keeps_its_limit(outage, queue, replay):
     assert outage.values() == numbered(range(25))
 
 
+def test_a_resumed_run_still_reports_what_cannot_be_sent(outage, queue, replay):
+    outage.fail(20)
+    outage.fail(1, origin_topic=None)
+    interrupt(queue)
+    result = replay()
+    assert (result.sent, result.failed, result.complete) == (10, 1, False)
+    assert not queue.refresh().unfinished
+
+
 def test_a_resumed_again_does_not_start_over(outage, queue, replay):
     outage.fail(25)
     replay()

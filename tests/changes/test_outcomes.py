@@ -79,12 +79,12 @@ def test_a_record_that_always_fails_gets_fresh_budgets_until_the_cap_and_does_no
     route = Route(outage.topic, handle, policy=Policy(retries=1, backoff=0))
     with Consumer(cluster, outage.group, route) as billing:
         billing.start()
-        for _ in range(12):
-            assert replay(max_replays=12, wait=60).outcome == (0, 1, 0)
-        assert replay(max_replays=12).skipped == 1
+        for _ in range(50):
+            assert replay(max_replays=50, wait=60).outcome == (0, 1, 0)
+        assert replay(max_replays=50).skipped == 1
 
-    assert attempts == [1, 2] * 12
+    assert attempts == [1, 2] * 50
     letters = [dict(message.headers()) for message in outage.kafka.read(outage.dlq)[1:]]
-    assert [int(headers["kp-replays"]) for headers in letters] == list(range(1, 13))
+    assert [int(headers["kp-replays"]) for headers in letters] == list(range(1, 51))
     sizes = [sum(map(len, headers.values())) for headers in letters]
     assert max(sizes) < min(sizes) + 50 < 10_000

@@ -5,6 +5,7 @@ import pytest
 from confluent_kafka.admin import NewPartitions
 
 from kpctl import DeadLetterQueue, ReplayOptions, Selection, plan_replay, run_replay
+from kpctl.dlq.marks import plan_discard, run_marks
 from kpctl.dlq.replay.pacing import Pacer
 from kpctl.errors import ClusterError, MissingTopic, Refused, UsageError
 from tests.support.outage import Outage, numbered
@@ -63,6 +64,15 @@ def test_again_resends_what_was_replayed(outage, replay):
     assert replay(Selection(state="replayed")).skipped == 1
     assert replay(again=True).sent == 2
     assert outage.values() == numbered([0, 0, 1])
+
+
+def test_again_neither_sends_nor_counts_what_was_discarded(outage, queue, replay):
+    outage.fail(4)
+    run_marks(queue, plan_discard(queue, Selection(ids="0:0")))
+    assert "restored first" in plan_replay(queue, Selection(ids="0:0")).lines()[-1]
+    replay(Selection(ids="0:1"))
+    replay(Selection(limit=2), again=True)
+    assert outage.values() == numbered([1, 1, 2])
 
 
 def test_each_origin_gets_its_own_and_one_without_stays_open(kafka, outage, cli, states):
@@ -278,3 +288,11 @@ def test_a_pointer_is_replayed_from_its_source_and_never_as_a_tombstone(kafka, o
     result = replay()
     assert (result.sent, result.failed) == (1, 1)
     assert [(copy.key(), copy.value()) for copy in outage.copies()] == [(b"k", b"source")] * 2
+
+
+def test_a_plan_has_one_line_for_all_that_goes_one_way(kafka, cluster):
+    dead, fixed = kafka.create(partitions=1), kafka.create(partitions=1)
+    kafka.send(dead, [{"headers": {"kp-origin-topic": origin}} for origin in "aab"])
+    with DeadLetterQueue(cluster, dead) as queue:
+        lines = plan_replay(queue, Selection(), ReplayOptions(to=fixed)).lines()
+    assert [line for line in lines if f" to {fixed}" in line] == [f"  3 to {fixed}"]

@@ -185,7 +185,5 @@ def test_a_broker_that_stalls_or_dies_never_hides_the_last_record(offline_cli):
 
 def test_large_records_come_in_small_batches(kafka, fill):
     queue = fill()
-    kafka.send(queue.topic.name, [b"x" * 3_000_000] * 12, {"compression.type": "zstd"})
-    sizes = [len(batch) for batch in queue.scan()]
-    assert sum(sizes) == 12
-    assert max(sizes) <= 3
+    kafka.send(queue.topic.name, [b"x" * 9_000_000] * 4, {"compression.type": "zstd"})
+    assert [len(batch) for batch in queue.scan()] == [1] * 4

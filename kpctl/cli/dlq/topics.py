@@ -7,6 +7,7 @@ import typer
 
 from kpctl.cli.common import Common, Output
 from kpctl.cli.output import Column, note, print_json_rows, print_table
+from kpctl.cli.progress import progress
 
 _COLUMNS = (
     Column("TOPIC"),
@@ -32,8 +33,8 @@ def topics(
     from kpctl.kafka.admin import Admin
 
     dialects = Dialects(None, common.config.table("dialects"))
-    with Admin(common.cluster) as admin:
-        queues = find_queues(admin, dialects, probe=probe)
+    with Admin(common.cluster) as admin, progress("Counting") as report:
+        queues = find_queues(admin, dialects, probe=probe, progress=report)
     if common.output is Output.TABLE:
         rows = [
             (q.topic, q.spell(q.open), q.spell(q.total), q.dialect, q.partitions) for q in queues

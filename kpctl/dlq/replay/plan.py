@@ -28,6 +28,8 @@ class ReplayPlan:
     resumes: Run | None
     ends: dict[int, int] = field(default_factory=dict)
     letters: OffsetSet = field(default_factory=OffsetSet)
+    unrouted: OffsetSet = field(default_factory=OffsetSet)
+    """Those that `failed` counts, which have nowhere to go."""
     routes: dict[Source, Route] = field(default_factory=dict)
     counts: Counter[Route] = field(default_factory=Counter)
     failed: Tally = field(default_factory=Tally)
@@ -63,9 +65,13 @@ class ReplayPlan:
             lines.append(f"Replay {plural(self.count, 'dead letter')} from {self.topic}:")
         else:
             lines.append(f"Nothing to replay from {self.topic}.")
-        for route, count in self.counts.most_common():
-            lines += [f"  {count:,} to {route.destination.name}{self._audience(route)}"]
-            lines += [] if route.is_retry else [f"    {self._others(route)}"]
+        # Routes from several origins read the same when --to sends them all one way.
+        alike: Counter[tuple[str, str | None]] = Counter()
+        for route, count in self.counts.items():
+            where = f"{route.destination.name}{self._audience(route)}"
+            alike[where, None if route.is_retry else self._others(route)] += count
+        for (where, others), count in alike.most_common():
+            lines += [f"  {count:,} to {where}"] + [f"    {others}"] * bool(others)
         return [
             *lines,
             *(self._manner() if self.count else []),

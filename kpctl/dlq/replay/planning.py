@@ -45,10 +45,10 @@ def plan_replay(
     )
     if plan.resumes:
         selection = Selection(offsets=plan.resumes.remaining, state="any")
-    sorter = _Sorter(plan, router, with_discarded=selection.state is not None)
-    if options.again and selection.state is None:
-        selection = replace(selection, state="any")
-    scan = queue.scan(selection, ledger=ledger, progress=progress, stop=stop)
+    reopens = options.again and selection.state is None
+    states = replace(ledger, replayed=OffsetSet()) if reopens else ledger
+    sorter = _Sorter(plan, router)
+    scan = queue.scan(selection, ledger=states, progress=progress, stop=stop)
     for letters in scan:
         sorter.sort(letters)
     require_complete(scan)
@@ -75,8 +75,8 @@ def plan_replay(
 class _Sorter:
     """Puts each selected dead letter into the plan: to be sent, skipped, or unsendable."""
 
-    def __init__(self, plan: ReplayPlan, router: Router, *, with_discarded: bool) -> None:
-        self._plan, self._router, self._with_discarded = plan, router, with_discarded
+    def __init__(self, plan: ReplayPlan, router: Router) -> None:
+        self._plan, self._router = plan, router
         self._losses: Counter[str] = Counter()
         self._foreign = False
 
@@ -95,6 +95,7 @@ class _Sorter:
                 plan.counts[route] += len(alike)
                 plan.letters.add(places)
             else:
+                plan.unrouted.add(places)
                 plan.failed.add_all(route, places)
 
     def notes(self, partitions: int) -> list[str]:
@@ -115,8 +116,6 @@ class _Sorter:
 
     def _is_due(self, letter: DeadLetter) -> bool:
         options = self._plan.options
-        if letter.state == "discarded" and not self._with_discarded:
-            return False
         if letter.state == "replayed" and not options.again:
             self._plan.skipped.add("already replayed; --again sends it once more", letter.id)
         elif options.max_replays is not None and letter.replays >= options.max_replays:
@@ -162,8 +161,11 @@ def _ledger_notes(plan: ReplayPlan, ledger: LedgerState) -> list[str]:
         for name, run in ledger.unfinished.items()
         if run.remaining and run is not plan.resumes
     ]
-    if not (plan.matched or plan.resumes or plan.options.again) and ledger.replayed:
-        notes.append("What was already replayed is sent only with --again.")
+    if not (plan.matched or plan.resumes):
+        if ledger.replayed and not plan.options.again:
+            notes.append("What was already replayed is sent only with --again.")
+        if ledger.discarded:
+            notes.append("What was discarded has to be restored first.")
     return notes
 
 

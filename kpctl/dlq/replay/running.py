@@ -123,14 +123,16 @@ class _Replay:
     def _claim(self) -> OffsetSet:
         """What this run may send. Every other writer is fenced by now, so it stays true."""
         plan, writer = self._plan, self._writer
+        changed = changed_since(self._queue, plan.position)
+        mine = plan.letters.without(changed).at_or_above(writer.state.cuts)
         if plan.resumes and writer.run not in writer.state.unfinished:
             mine = OffsetSet()  # a colleague has finished or cancelled it
-        else:
-            mine = plan.letters.without(changed_since(self._queue, plan.position))
-            mine = mine.at_or_above(writer.state.cuts)
         self._result.skips.add_all("a colleague settled it meanwhile", plan.letters.without(mine))
         if not plan.resumes:
-            writer.commit(Entry(Action.PLAN, key=plan.key, offsets=mine))
+            # Without those that cannot be sent, whoever resumes the run would call it complete.
+            planned = plan.unrouted.without(changed)
+            planned.add(mine)
+            writer.commit(Entry(Action.PLAN, key=plan.key, offsets=planned))
         return mine
 
     def _already_sent(self) -> Fingerprints:
