@@ -25,11 +25,14 @@ def wrap_handler(route: Route, cleanup: ExitStack) -> Handler:
         cleanup.callback(handler.close)
 
     for middleware in reversed(route.middleware):
-        wrapped = middleware(handler)
+        name = getattr(middleware, "__name__", repr(middleware))
+        try:
+            wrapped = middleware(handler)
+        except Exception as error:
+            raise UsageError(f"middleware {name} cannot wrap the handler: {error!r}") from error
         # A plain wrapper that dropped its coroutine would count the record as handled.
         if not callable(wrapped) or is_async(wrapped) != is_async(handler):
             kind = "an async def" if is_async(handler) else "a plain"
-            name = getattr(middleware, "__name__", repr(middleware))
             raise UsageError(f"middleware {name} must return {kind} function, as the handler is")
         handler = wrapped
     return handler

@@ -29,6 +29,8 @@ class Consumer(Runner):
         self._cluster = cluster if isinstance(cluster, Cluster) else Cluster(cluster or "")
         if not group or not group.strip():
             raise UsageError("no consumer group: give -g GROUP")
+        if not group.isprintable():
+            raise UsageError(f"{group!r} cannot be a group's name: it is not printable text")
         if not routes:
             raise UsageError("no handler: give a Route")
         super().__init__(options or Options(), self._cluster.timeout)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from inspect import isasyncgenfunction, isgeneratorfunction
+from inspect import isasyncgenfunction, isgeneratorfunction, signature
 from typing import Any, Literal
 
 from kpctl.errors import UsageError
@@ -46,6 +46,7 @@ class Route:
             raise UsageError("no handler: give --handler module:function or --exec COMMAND")
         if isgeneratorfunction(self.handler) or isasyncgenfunction(self.handler):
             raise UsageError("the handler has a `yield`, so calling it would not run its body")
+        _check_takes_a_record(self.handler)
         if isinstance(self.handler, Command) and self.batch_size:
             raise UsageError("--exec runs a command for each record, so it takes no --batch-size")
         if not 1 <= self.concurrency <= MOST_WORKERS:
@@ -61,3 +62,14 @@ class Route:
     @property
     def topic_names(self) -> list[str]:
         return [self.topics] if isinstance(self.topics, str) else list(self.topics)
+
+
+def _check_takes_a_record(handler: Handler) -> None:
+    """The wrong signature would otherwise dead-letter every record."""
+    try:
+        signature(handler, follow_wrapped=False).bind(None)
+    except TypeError as error:
+        name = getattr(handler, "__qualname__", type(handler).__name__)
+        raise UsageError(f"handler {name} must take one argument: {error}") from None
+    except ValueError:
+        pass  # some built-ins have no signature to check

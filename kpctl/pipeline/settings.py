@@ -1,6 +1,5 @@
 """Build routes and options from flags and kpctl.toml's `[consume]` table, which share names."""
 
-import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any
@@ -127,20 +126,8 @@ def _handler(layers: list[Values], topic: str) -> Handler:
         if "exec" in layer:
             return Command(layer["exec"])
         if "handler" in layer:
-            return _taking_a_record(layer["handler"])
+            return load_callable(layer["handler"], "handler")
     raise UsageError(f"no handler for {topic}: give --handler module:function or --exec COMMAND")
-
-
-def _taking_a_record(reference: str) -> Handler:
-    """The wrong signature would otherwise dead-letter every record."""
-    handler = load_callable(reference, "handler")
-    try:
-        inspect.signature(handler, follow_wrapped=False).bind(None)
-    except TypeError as error:
-        raise UsageError(f"handler {reference!r} must take one argument: {error}") from None
-    except ValueError:
-        pass  # some built-ins have no signature to check
-    return handler
 
 
 def _checked(table: object, kinds: Mapping[str, Any], where: str) -> Values:

@@ -28,5 +28,5 @@ def push(url: str, metrics: Metrics) -> None:
             timeout=_PATIENCE,
             handler=partial(basic_auth_handler, username=user, password=password),
         )
-    except (OSError, HTTPException) as error:
+    except (OSError, HTTPException, ValueError) as error:
         get_logger().warning("cannot push metrics", gateway=gateway, error=str(error))

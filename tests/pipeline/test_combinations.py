@@ -10,7 +10,7 @@ import time
 
 import pytest
 
-from kpctl import BatchFailure, KpctlError, Retry, Route, Telemetry, Unretriable, testing
+from kpctl import BatchFailure, Consumer, KpctlError, Retry, Route, Telemetry, Unretriable, testing
 from kpctl.pipeline.backpressure import TOTAL_BYTES
 from tests.support.plain import wait_until
 
@@ -145,6 +145,19 @@ def test_a_batch_failure_without_exceptions_fails_its_records_and_says_why(error
 
     outcome = testing.run(Route("orders", handle, batch_size=5), [1])
     assert "exception" in str(outcome.deadlettered[0].error)
+
+
+@pytest.mark.parametrize(
+    ("attempt", "why"),
+    [
+        (lambda: Route("orders", lambda record, pool: None), "must take one argument"),
+        (lambda: testing.run(Route("orders", print, middleware=[os.getcwd]), []), "cannot wrap"),
+        (lambda: Consumer("127.0.0.1:1", "g\udcff", Route("orders", print)), "group's name"),
+    ],
+)
+def test_python_gets_the_commands_checks_before_any_connection(attempt, why):
+    with pytest.raises(KpctlError, match=why):
+        attempt()
 
 
 def test_large_keys_and_headers_count_against_the_buffer(line):

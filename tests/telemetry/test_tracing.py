@@ -89,6 +89,11 @@ def test_an_omitted_record_is_no_error_even_when_wrapped(traced):
 
 
 @pytest.mark.parametrize("value", [None, b"", b"\xff\x00", b"00-" + b"0" * 32])
+def test_a_malformed_traceparent_starts_a_new_trace(traced, value):
+    span = traced(repr, Record(headers=[("traceparent", value), ("baggage", value)]))
+    assert span.parent is None and span.status.status_code is StatusCode.UNSET
+
+
 def test_headers_that_cannot_be_read_do_not_keep_the_handler_from_its_call(traced):
     class Unreadable(Record):
         @property
@@ -98,11 +103,6 @@ def test_headers_that_cannot_be_read_do_not_keep_the_handler_from_its_call(trace
     calls = []
     assert traced(calls.append, Unreadable()).parent is None
     assert len(calls) == 1
-
-
-def test_a_malformed_traceparent_starts_a_new_trace(traced, value):
-    span = traced(repr, Record(headers=[("traceparent", value), ("baggage", value)]))
-    assert span.parent is None and span.status.status_code is StatusCode.UNSET
 
 
 def test_a_batch_links_to_its_records_traces_and_each_keeps_its_own(traced):
