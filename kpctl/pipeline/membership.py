@@ -3,6 +3,8 @@
 from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
+from kpctl.errors import ClusterError
+from kpctl.kafka.admin import Admin
 from kpctl.kafka.client import Consumer, KafkaError, KafkaException, TopicPartition
 from kpctl.kafka.failures import cluster_error
 from kpctl.pipeline.breadcrumbs import feed_code
@@ -31,14 +33,14 @@ class Membership:
         committer: Committer,
         wind_down: Callable[[Collection[Partition], bool], object],
         from_latest: Collection[str],
-        timeout: float,
+        admin: Admin,
     ) -> None:
         self.partitions: dict[Place, Partition] = {}
         self.joined = False
         self.stopper: BaseException | None = None
         self._consumer, self._group, self._topology = consumer, group, topology
         self._committer, self._wind_down = committer, wind_down
-        self._from_latest, self._timeout = from_latest, timeout
+        self._from_latest, self._admin, self._timeout = from_latest, admin, admin.cluster.timeout
 
     def join(self) -> None:
         self._consumer.subscribe(
@@ -79,20 +81,23 @@ class Membership:
             self._adopt((place.topic, place.partition), OffsetTracker())
         get_logger().info("partitions assigned", partitions=_names(self._find(places)))
         try:
-            self._resume_from(self._consumer.committed(places, self._timeout))
-        except KafkaException as error:
+            commits = self._admin.onlookers.committed(self._group, places)
+        except ClusterError as error:
             if self._from_latest:
-                raise cluster_error(error.args[0], "find the latest offsets") from None
+                raise
             # The client finds the offsets by itself. Only the notes are missed.
-            get_logger().warning("finished records may repeat", error=error.args[0].str())
+            get_logger().warning("finished records may repeat", error=str(error))
+            return
+        try:
+            self._resume_from(commits)
+        except KafkaException as error:
+            raise cluster_error(error.args[0], "settle where to begin") from None
 
     def _resume_from(self, commits: list[TopicPartition]) -> None:
         moved = []
         for commit in commits:
             partition = self.partitions[commit.topic, commit.partition]
             topic = partition.topic
-            if commit.error:
-                raise KafkaException(commit.error)
             if is_from_predecessor(commit.metadata, topic.identity, commit.offset):
                 get_logger().warning("the topic was made again", partitions=_names([partition]))
                 partition.tracker = OffsetTracker(0)
@@ -105,7 +110,7 @@ class Membership:
                 partition.tracker = OffsetTracker(end)
                 moved.append(partition)
         if error := self._committer.commit_now(self._consumer, moved, self._timeout):
-            raise cluster_error(error, "commit where to begin")
+            raise KafkaException(error)
 
     def _revoked(self, places: list[TopicPartition]) -> None:
         if partitions := self._find(places):
