@@ -64,9 +64,12 @@ class Campaign:
         self._operators = [Operators(lane, self._random(lane.style, "people")) for lane in lanes]
         self._outages = Outages(brokers, lanes, self._random("outages"))
 
-    def run(self, records, seconds):
+    def run(self, records, seconds, faults):
+        """A slow machine needs longer, and so more records, to reach that many faults."""
         for act, share in _ACTS.items():
             self._play(act, math.ceil(records * share / len(self._lanes)), seconds * share)
+        while sum(len(lane.faults) for lane in self._lanes) < faults:
+            self._play("crashes", records // 20 // len(self._lanes), seconds / 10)
         at_once(*(members.stop_all for members in self._members))
         at_once(*(partial(settle, operators) for operators in self._operators))
         findings = Findings()
@@ -125,11 +128,12 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--records", type=int, default=5_000_000)
     parser.add_argument("--seconds", type=float, default=600, help="how long the faults go on")
+    parser.add_argument("--faults", type=int, default=200, help="the fewest to inject")
     asked = parser.parse_args()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with evidence() as folder, Brokers() as brokers, open_lanes(brokers, folder) as lanes:
-        campaign = Campaign(brokers, lanes, asked.seed, pause=4)
-        conclude(lanes, campaign.run(asked.records, asked.seconds))
+        campaign = Campaign(brokers, lanes, asked.seed, pause=3)
+        conclude(lanes, campaign.run(asked.records, asked.seconds, asked.faults))
 
 
 if __name__ == "__main__":
