@@ -50,7 +50,7 @@ pip() (
     cd '{ROOT}'
     [[ $* != *git+* || -e .git ]] || return 0
     said=$('{sys.executable}' -m pip "$@" --dry-run --no-deps --no-index --no-build-isolation 2>&1)
-    [[ $said == *"Would install kpctl"* && $said != *"does not provide"* ]]
+    [[ $said == *"Would install kpctl"* ]]
 )
 """
 

@@ -1,6 +1,5 @@
 """Other frameworks' dead letters and registry formats, through the real commands."""
 
-
 import pytest
 
 from tests.formats.samples import CASES, avro_record
@@ -91,6 +90,7 @@ def test_avro_is_selected_edited_and_replayed_without_its_registry(
     cli("dlq", "edit", dead, "0:0", "--yes")
     registry.status = 503
     assert "registry" in cli(*where, expect=4).err
+    assert "undecoded" in cli("dlq", "list", dead).err
     cli("dlq", "replay", dead, "--all", "--yes")
     assert [m.value() for m in kafka.read(origin)] == [reference + b"\x06EUR", values[1]]
 

@@ -56,6 +56,8 @@ def list_letters(
             _print_table(batches, queue.decoder)
         else:
             _print_json(batches, queue.decoder, as_array=common.output is Output.JSON)
+        if queue.decoder.outage:
+            note(f"some records are shown undecoded: {queue.decoder.outage}")
 
 
 def _batches(
