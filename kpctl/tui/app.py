@@ -2,33 +2,32 @@
 
 import os
 import traceback
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import ClassVar
 
 from rich.text import Text
 from textual import events
-from textual.actions import ActionParseResult
-from textual.app import App, SystemCommand
-from textual.binding import Binding, BindingType
-from textual.dom import DOMNode
+from textual.app import App
+from textual.binding import BindingType
 from textual.notifications import SeverityLevel
 from textual.screen import Screen
-from textual.widget import Widget
 
 from kpctl.dlq.selection import Selection
 from kpctl.text import printable
 from kpctl.tui.background import AFTER_KEY, Background
+from kpctl.tui.keys import keys
 from kpctl.tui.screens.causes import CausesScreen
 from kpctl.tui.screens.topic import TopicScreen
 from kpctl.tui.session import Session, Setup
 from kpctl.tui.themes import DARK, LIGHT, UNUSABLE, first_theme
 
 _LONGEST_NOTICE = 400
+_DELIBERATE = (events.Key, events.MouseDown, events.MouseScrollDown, events.MouseScrollUp)
 _LOOKING = (
     ("Export", "Write the marked dead letters to a file", "export"),
     ("Copy value", "Copy the value of the dead letter in view", "copy_value"),
-    ("Copy command", "Copy the command that lists the marked dead letters", "copy_command"),
+    ("Copy command", "Copy the command that lists what is marked", "copy_command"),
     ("History", "Who did what to this topic, when and why", "history"),
 )
 _CHANGING = (
@@ -36,7 +35,7 @@ _CHANGING = (
     ("Edit", "Change one value in $EDITOR, and replay it", "edit"),
     ("Discard", "Set the marked dead letters aside", "discard"),
     ("Restore", "Bring discarded dead letters back", "restore"),
-    ("Purge", "Discard the marked dead letters, and delete all that is settled", "purge"),
+    ("Purge", "Discard the marked, and delete all that is settled", "purge"),
     ("Purge settled", "Delete what is already replayed or discarded", "purge_settled"),
 )
 
@@ -44,13 +43,16 @@ _CHANGING = (
 class Browser(App[None]):
     TITLE = "kpctl"
     CSS_PATH = "browse.tcss"
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "quit", priority=True)]
+    ENABLE_COMMAND_PALETTE = False
+    BINDINGS: ClassVar[list[BindingType]] = keys({"ctrl+c": "quit"})
 
     def __init__(self, setup: Setup, threads: Background, start: Session | Selection) -> None:
         """`start` is an open topic or, for the picker, the filter to open topics with."""
         super().__init__()
         self.setup, self.threads, self._start = setup, threads, start
         self._has_started = False
+        self.inputs = 0
+        """How many keys, clicks and turns of the wheel there have been."""
         self.animation_level = "none"
         self.register_theme(DARK)
         self.register_theme(LIGHT)
@@ -67,20 +69,12 @@ class Browser(App[None]):
             self.push_screen(self._picker(self._start))
 
     async def on_event(self, event: events.Event) -> None:
-        if isinstance(event, events.Key | events.MouseScrollDown | events.MouseScrollUp):
+        if isinstance(event, events.InputEvent | events.Paste) and not self.is_running:
+            return  # on the way out, Textual would look for a screen that it has closed
+        if isinstance(event, _DELIBERATE) and not event.is_forwarded:
+            self.inputs += 1
             self.threads.hold(AFTER_KEY)
         await super().on_event(event)
-
-    async def run_action(
-        self,
-        action: "str | ActionParseResult",
-        default_namespace: DOMNode | None = None,
-        namespaces: Mapping[str, DOMNode] | None = None,
-    ) -> bool:
-        # Keys typed ahead are already on their way to a screen that the first of them has left.
-        if isinstance(default_namespace, Widget) and not default_namespace.screen.is_active:
-            return True
-        return await super().run_action(action, default_namespace, namespaces)
 
     def started(self) -> None:
         """The first rows are drawn, so the scan that was held back for them may go on."""
@@ -114,16 +108,24 @@ class Browser(App[None]):
         else:
             self.exit()
 
-    def get_system_commands(self, screen: Screen[object]) -> Iterable[SystemCommand]:
-        if isinstance(screen, TopicScreen):
+    async def action_palette(self) -> None:
+        from kpctl.tui.dialogs.palette import Command, Palette
+
+        commands = [Command(*command) for command in self._commands()]
+        await self.push_screen(Palette(commands), lambda command: command and command.run())
+
+    def _commands(self) -> Iterator[tuple[str, str, Callable[[], object]]]:
+        if isinstance(screen := self.screen, TopicScreen):
             offered = _LOOKING if self.setup.config.read_only else _CHANGING + _LOOKING
             for title, meaning, name in offered:
-                yield SystemCommand(title, meaning, partial(screen.action_act, name))
-            yield SystemCommand("Topics", "Open another dead-letter topic", self._pick_again)
-        yield SystemCommand("Light or dark", "Switch between the two", self._switch_theme)
-        yield SystemCommand("Theme", "Choose among all the themes", self.action_change_theme)
-        yield SystemCommand("Keys", "What each key does", self.action_help)
-        yield SystemCommand("Quit", "Leave kpctl", self.action_quit)
+                yield title, meaning, partial(screen.action_act, name)
+            yield "Topics", "Open another dead-letter topic", self._pick_again
+        yield "Keys", "What each key does", self.action_help
+        yield "Quit", "Leave kpctl", self.exit
+        yield "Light or dark", "Switch between the two", self._switch_theme
+        for name, theme in sorted(self.available_themes.items()):
+            choose = partial(setattr, self, "theme", name)
+            yield f"Theme {name}", "Dark" if theme.dark else "Light", choose
 
     def _check_terminal(self) -> None:
         # Where no SIGHUP arrives, as under nohup, Textual would read the closed terminal for ever.

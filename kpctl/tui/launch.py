@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 import sys
 from functools import partial
 
@@ -33,7 +34,18 @@ def launch(setup: Setup, topic: str | None, selection: Selection) -> None:
     gc.freeze()
     gc.enable()
     app = Browser(setup, threads, opening.result() if opening else selection)
-    app.run()
-    threads.wait(_CLOSING)
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is signal.SIG_DFL:
+            signal.signal(number, _unwind)
+    try:
+        app.run()
+    finally:
+        threads.wait(_CLOSING)
     if app.return_code:
         raise KpctlError("the browser stopped on the error above, which is a bug in kpctl")
+
+
+def _unwind(number: int, _: object) -> None:
+    """Dying at once would leave the terminal raw, and an edit's or an export's file on the disk."""
+    signal.signal(number, signal.SIG_IGN)  # the shell and the terminal each send a SIGHUP
+    sys.exit(128 + number)

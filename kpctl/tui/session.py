@@ -14,6 +14,7 @@ from kpctl.dlq.browsing.loading import Loading
 from kpctl.dlq.browsing.watch import Watch
 from kpctl.dlq.queue import DeadLetterQueue
 from kpctl.dlq.selection import STATES, Selection
+from kpctl.dlq.times import Moment, iso_time, to_millis
 from kpctl.tui.background import Background
 
 Result = TypeVar("Result")
@@ -44,6 +45,7 @@ class Session:
         self._unfiltered: Loading | None = None
         self.state = selection.state or "open"
         self.filter = replace(selection, state=None)
+        """As it was typed. `loading.selection` has its ages as the dates that they meant then."""
         self.loading = self._load()
 
     def apply(self, selection: Selection) -> None:
@@ -100,7 +102,9 @@ class Session:
         if self._unfiltered and not self.filter.narrows:
             return self._unfiltered
         # Which are "the first N" depends on the state. Otherwise one scan serves every state.
-        loading = Loading(replace(self.filter, state=self.state if self.filter.limit else "any"))
+        state = self.state if self.filter.limit else "any"
+        since, until = _pinned(self.filter.since), _pinned(self.filter.until)
+        loading = Loading(replace(self.filter, state=state, since=since, until=until))
         if not self.filter.narrows:
             self._unfiltered = loading
         give_way = self._threads.give_way
@@ -108,3 +112,8 @@ class Session:
             self._threads.start(lambda: loading.run(self.queue, self.watch, give_way))
         )
         return loading
+
+
+def _pinned(moment: Moment | None) -> Moment | None:
+    """An hour later, `--until 1h` would take in records that were never on the screen."""
+    return moment and (iso_time(to_millis(moment)) or moment)

@@ -36,14 +36,17 @@ class Target:
 
 def matching(session: Session, causes: Sequence[str], scope: str, hidden: int = 0) -> Target:
     """Everything in view, loaded or not. Naming causes narrows it to them."""
-    if session.filter.limit and causes:
-        # The first N of one cause are other records than that cause's share of the first N.
-        found = OffsetSet()
-        for cause in causes:
-            found.add(session.loading.index.offsets(session.watch.starts, cause))
-        return exactly(session, in_state(found, session.watch.ledger, session.state), scope, hidden)
-    selection = replace(session.filter, cause=causes or session.filter.cause, state=_state(session))
-    return Target(selection, scope, hidden)
+    loading, starts = session.loading, session.watch.starts
+    if not session.filter.limit:
+        cause = causes or session.filter.cause
+        return Target(replace(loading.selection, cause=cause, state=_state(session)), scope, hidden)
+    # Asked again, "the first N" are other records: of one cause, or after some were settled.
+    if not loading.complete:
+        raise Refused("With --limit, wait until the scan is complete.")
+    found = OffsetSet()
+    for name in causes or (None,):
+        found.add(loading.index.offsets(starts, name))
+    return exactly(session, in_state(found, session.watch.ledger, session.state), scope, hidden)
 
 
 def exactly(session: Session, offsets: OffsetSet, scope: str, hidden: int = 0) -> Target:

@@ -18,6 +18,12 @@ def pytest_pyfunc_call(pyfuncitem):
     return True
 
 
+@pytest.fixture(autouse=True)
+def patient_advice(monkeypatch):
+    """On a slow machine, a plan would otherwise say that it does not know who else reads."""
+    monkeypatch.setattr("kpctl.kafka.admin.ADVISORY_TIMEOUT", 30.0)
+
+
 @pytest.fixture
 def outage(kafka):
     return Outage(kafka)

@@ -1,7 +1,9 @@
 import base64
 import json
+import re
 import shlex
 
+from kpctl.units import now_ms
 from tests.support.outage import numbered
 from tests.tui.user import browsing, states
 
@@ -48,6 +50,7 @@ async def test_a_stopped_replay_is_finished_by_the_copied_command(outage, cli):
         await user.fill("rate", "2")
         await user.confirm()
         await user.see("Sending", " of 200", "Stop")
+        await user.until(outage.values, "a first copy")
         await user.press("enter")
         await user.see("Interrupted", "still to go")
         await user.press("c")
@@ -66,7 +69,7 @@ async def test_quitting_during_a_replay_stops_it_first(outage):
         await user.see("Replay 200")
         await user.fill("rate", "2")
         await user.confirm()
-        await user.see(" of 200")
+        await user.until(outage.values, "a first copy")
         await user.press("ctrl+c")
         await user.see("Interrupted", "Close")
     assert states(outage).count("replayed") == len(outage.values()) < 200
@@ -101,6 +104,45 @@ async def test_a_cause_under_a_limit_is_only_the_records_that_are_shown(outage):
         await user.confirm()
         await user.close("Discarded 2")
     assert states(outage) == ["open", "discarded", "discarded", "open", "open", "open"]
+
+
+async def test_all_under_a_limit_never_moves_on_to_records_that_are_not_shown(outage):
+    outage.fail(4)
+    async with browsing(outage) as user:
+        await user.filter("--limit 2")
+        await user.see("2 open", "✓ complete")
+        await user.press("a", "d")
+        await user.confirm()
+        await user.close("Discarded 2")
+        await user.see("2 discarded")
+        await user.press("G", "d")
+        await user.see("There is nothing here to act on")
+    assert states(outage) == ["discarded", "discarded", "open", "open"]
+
+
+async def test_an_age_in_the_filter_does_not_take_in_more_as_time_passes(outage, monkeypatch):
+    hour, now = 3_600_000, now_ms()
+    outage.add(*(outage.letter() | {"timestamp": at} for at in (now - 2 * hour, now)))
+    async with browsing(outage) as user:
+        await user.filter("--until 1h")
+        await user.see("1 open", "--until 1h", "✓ complete")
+        monkeypatch.setattr("kpctl.dlq.times.now_ms", lambda: now + 5 * hour)
+        await user.press("a", "d")
+        await user.confirm()
+        await user.close("Discarded")
+    assert states(outage) == ["discarded", "open"]
+
+
+async def test_restore_on_a_list_of_open_ones_does_not_reach_the_discarded(outage, cli):
+    outage.fail(2)
+    cli("dlq", "discard", outage.dlq, "0:0", "--yes")
+    async with browsing(outage) as user:
+        await user.press("u")
+        await user.see("These are open")
+        await user.press("s", "s")
+        await user.see("Causes · discarded")
+        await user.press("u")
+        await user.see("Restore 1 dead letter")
 
 
 async def test_all_but_one_are_discarded_and_one_is_restored(outage):
@@ -186,8 +228,10 @@ async def test_read_only_offers_no_change_but_still_exports(outage, kafka, tmp_p
         await user.open_records()
         assert "read-only" in user.lines[0]
         assert "replay" not in user.lines[-1]
-        offered = {command.title for command in user.app.get_system_commands(user.app.screen)}
-        assert not offered & {"Replay", "Edit", "Discard", "Restore", "Purge", "Purge settled"}
+        await user.press("colon")
+        await user.see("Commands", "Export")
+        assert not re.search("Replay|Edit|Discard|Restore|Purge", user.screen)
+        await user.press("escape")
         await user.press("r", "e", "d", "u")
         await user.see("This session is read-only")
         assert not user.app.screen.is_modal

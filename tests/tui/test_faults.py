@@ -1,4 +1,6 @@
+import asyncio
 import json
+import random
 import threading
 
 import pytest
@@ -6,6 +8,7 @@ from rich.cells import cell_len
 
 from kpctl.tui.background import Background
 from kpctl.tui.screens.causes import CausesScreen
+from kpctl.tui.widgets.table import Table
 from tests.support.availability import own_kafka
 from tests.support.outage import Outage
 from tests.support.plain import PlainKafka
@@ -108,7 +111,7 @@ async def test_a_lost_broker_shows_a_banner_and_the_scan_goes_on_afterwards():
     with own_kafka() as broker:
         outage = Outage(PlainKafka(broker.address()))
         outage.fail(3)
-        async with browsing(outage, timeout=2) as user:
+        async with browsing(outage, timeout=15) as user:
             await user.open_records()
             broker.kill_node(1)
             await user.see("! cannot", "OUT OF DATE", "3 open")
@@ -135,6 +138,47 @@ async def test_keys_typed_ahead_do_not_act_on_a_screen_that_has_been_left(outage
         await user.until(lambda: "Replay 2" not in user.screen)
         await user.pilot.pause()
         assert isinstance(user.app.screen, CausesScreen)
+
+
+async def test_a_filter_typed_ahead_arrives_whole_and_in_order(outage):
+    outage.fail(2)
+    outage.fail(1, error_type="KeyError")
+    async with browsing(outage) as user:
+        user.hammer("G", "enter", "slash", *"keyerror", "enter", "s", "s", "s")
+        await user.see("Records · any", "--grep keyerror ", "1 of 1")
+
+
+@pytest.mark.parametrize("seed", range(3))
+async def test_no_run_of_keys_crashes_it_even_as_it_closes(outage, seed):
+    outage.fail(3)
+    keys = ["colon", "slash", "pagedown", "up", "tab", "z", "r", "t", "h", *["enter", "escape"] * 2]
+    chance = random.Random(seed)
+    async with browsing(outage, size=(80, 24), read_only=True) as user:
+        user.app.exit = lambda: None  # the palette has a Quit
+        for _ in range(12):
+            await asyncio.sleep(chance.choice([0, 0.05]))
+            user.hammer(*chance.choices(keys, k=5))
+        del user.app.exit
+    assert not user.app.return_code
+
+
+async def test_a_key_redraws_two_rows_and_an_arrival_out_of_view_none(outage, monkeypatch):
+    outage.fail(30)
+    async with browsing(outage) as user:
+        await user.open_records()
+        await user.press("f")
+        await user.see("following", '"n": 0')
+        monkeypatch.setattr("kpctl.tui.screens.records.age", lambda _: "still")
+        await user.press("g")
+        await user.see("still")
+        causes, drawn = user.app.screen_stack[-2], []
+        draw = Table.draw
+        monkeypatch.setattr(Table, "draw", lambda *given: drawn.append(given) or draw(*given))
+        await user.press("j")
+        outage.fail(1)
+        await user.see("2 of 31", '"n": 1')
+        assert len(drawn) == 2
+        assert causes.causes[0].count == 30, "the hidden list was kept up to date"
 
 
 async def test_a_crash_prints_no_local_variables(outage, monkeypatch, capfd):

@@ -21,7 +21,7 @@ async def compare(user, name):
         await user.pilot.pause(2)
         path.write_text(drawn(), "utf-8")
     expected = path.read_text("utf-8")
-    await user.until(lambda: drawn() == expected, f"\n{expected}\n", timeout=20)
+    await user.until(lambda: drawn() == expected, f"\n{expected}\n")
 
 
 async def test_the_screens_at_80_by_24(outage, kafka, monkeypatch):
@@ -42,5 +42,7 @@ async def test_the_screens_at_80_by_24(outage, kafka, monkeypatch):
         await compare(user, "records")
         await user.press("question_mark")
         await compare(user, "help")
+        await user.press("escape", "colon")
+        await compare(user, "palette")
         await user.press("escape", "d")
         await compare(user, "discard")

@@ -2,8 +2,10 @@
 
 import os
 import pty
+import re
 import shlex
 import shutil
+import signal
 import subprocess
 import tempfile
 from contextlib import suppress
@@ -72,6 +74,23 @@ def test_bare_kpctl_picks_a_topic_edits_and_replays_without_colour_or_mouse(tmux
     tmux.press("q")
     tmux.see("status 0")
     assert outage.values() == [b'{"currency":"EUR"}']
+
+
+@pytest.mark.parametrize("stop", [signal.SIGHUP, signal.SIGTERM])
+def test_a_signal_during_an_edit_leaves_no_file_behind(tmux, outage, cli, tmp_path, stop):
+    outage.fail(1)
+    spool = tmp_path / "spool"
+    spool.mkdir()
+    cli.write("editor.sh", 'echo "editing for $BROWSER_PID."; read -r line')
+    cli.write("start.sh", 'export BROWSER_PID=$$; exec "$@"')
+    tmux.start(f"dlq browse {outage.dlq}", f"TMPDIR={spool} VISUAL='sh editor.sh' sh start.sh")
+    for keys, expected in [([], "1 open"), (["Enter"], '"n": 0'), (["e"], "editing for")]:
+        tmux.press(*keys)
+        tmux.see(expected)
+    assert list(spool.iterdir())
+    os.kill(int(re.search(r"editing for (\d+)", tmux.run("capture-pane", "-p"))[1]), stop)
+    tmux.see(f"status {128 + stop}")
+    assert not list(spool.iterdir())
 
 
 def test_bare_kpctl_with_no_cluster_prints_help(tmux):

@@ -38,11 +38,7 @@ class User:
     def hammer(self, *keys):
         """Faster than the app answers."""
         for key in keys:
-            self.app.post_message(events.Key(key, None))
-
-    async def type(self, text):
-        self.app.post_message(events.Paste(text))
-        await self.pilot.pause()
+            self.app.post_message(events.Key(key, key if len(key) == 1 else None))
 
     async def until(self, condition, what="", timeout=60):
         deadline = time.monotonic() + timeout
@@ -52,6 +48,7 @@ class User:
 
     async def see(self, *texts):
         await self.until(lambda: all(text in self.screen for text in texts), texts)
+        self.app.clear_notifications()
 
     async def open_records(self):
         """Those of every cause."""
@@ -59,14 +56,20 @@ class User:
         await self.see("Records ·", "1 of ")
 
     async def filter(self, text):
-        await self.press("slash", "ctrl+u")
-        await self.type(text)
-        await self.press("enter")
+        await self.press("slash")
+        await self._enter(self.app.screen.input, text)
 
     async def fill(self, field, text):
-        self.app.screen.query_one(f"#{field}").focus()
+        widget = self.app.screen.query_one(f"#{field}")
+        await self._enter(widget.focus(), text)
+        await self.until(lambda: not widget.has_focus, "the buttons take the focus")
+
+    async def _enter(self, widget, text):
+        await self.until(lambda: widget.has_focus, "the field take the focus")
         await self.press("end", "ctrl+u")
-        await self.type(text)
+        await self.until(lambda: not widget.value, "an empty field")
+        self.app.post_message(events.Paste(text))
+        await self.until(lambda: widget.value == text, text)
         await self.press("enter")
 
     async def confirm(self):
@@ -78,11 +81,7 @@ class User:
         await self.press("escape")
 
     async def command(self, name):
-        await self.press("colon")
-        await self.type(name)
-        palette = self.app.screen
-        await self.until(lambda: palette.query_one("CommandList").option_count in (1, 2), name)
-        await self.press("enter")
+        self.hammer("colon", *name, "enter")
 
 
 @asynccontextmanager
@@ -93,7 +92,9 @@ async def browsing(
     config = Config(outage.kafka.bootstrap, {}, timeout, {}, read_only)
     setup, threads = Setup(config, parse_filter, flags=["-b", config.bootstrap]), Background()
     start = Selection() if pick else Session(setup, outage.dlq, Selection(), threads)
-    async with Browser(setup, threads, start).run_test(size=size, notifications=True) as pilot:
+    app = Browser(setup, threads, start)
+    app.NOTIFICATION_TIMEOUT = 600  # `see` takes them away, so that none goes unseen
+    async with app.run_test(size=size, notifications=True) as pilot:
         user = User(pilot)
         await user.see("Topics" if pick else until)
         yield user

@@ -56,7 +56,6 @@ class Change:
 
     name: str
     fields: Sequence[Field] = (REASON,)
-    stoppable = False
     must_type: str | None = None
 
     def __init__(self, session: Session, target: Target) -> None:

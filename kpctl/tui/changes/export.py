@@ -24,7 +24,6 @@ class _ExportPlan:
 
 class Export(Change):
     name = "export"
-    stoppable = True
 
     def __init__(self, session: Session, target: Target) -> None:
         super().__init__(session, target.for_looking())

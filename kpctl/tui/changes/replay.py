@@ -30,7 +30,6 @@ class Replay(Change):
         Field("canary", "none; or how many must be handled first"),
         REASON,
     )
-    stoppable = True
 
     def __init__(self, session: Session, target: Target) -> None:
         if target.selection.state == "any":

@@ -2,6 +2,7 @@
 
 from kpctl.dlq.marks import MarkPlan, plan_discard, plan_restore, run_marks
 from kpctl.dlq.purge import PurgePlan, plan_purge, run_purge
+from kpctl.errors import Refused
 from kpctl.tui.changes.base import Change, Values, Work
 from kpctl.tui.session import Session
 from kpctl.tui.targets import Target
@@ -15,11 +16,17 @@ class Discard(Change):
         return plan_discard(self.queue, selection, progress=work.progress, stop=work.stop)
 
     def run(self, plan: MarkPlan, values: Values, work: Work) -> None:
-        work.lines = run_marks(self.queue, plan, reason=values["reason"] or None).lines()
+        result = run_marks(self.queue, plan, reason=values["reason"] or None, stop=work.stop)
+        work.lines = result.lines()
 
 
 class Restore(Discard):
     name = "restore"
+
+    def __init__(self, session: Session, target: Target) -> None:
+        if target.selection.offsets is None and session.state == "open":
+            raise Refused("These are open. Press s twice to see the discarded, and restore there.")
+        super().__init__(session, target)
 
     def plan(self, values: Values, work: Work) -> MarkPlan:
         selection = self.target.selection
@@ -38,7 +45,7 @@ class Purge(Change):
         return plan_purge(self.queue, selection, progress=work.progress, stop=work.stop)
 
     def run(self, plan: PurgePlan, values: Values, work: Work) -> None:
-        result = run_purge(self.queue, plan, reason=values["reason"] or None)
+        result = run_purge(self.queue, plan, reason=values["reason"] or None, stop=work.stop)
         work.lines, work.problem = result.lines(), result.problem
 
 

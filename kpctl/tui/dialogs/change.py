@@ -32,7 +32,8 @@ class ChangeDialog(ModalScreen[bool]):
     app: "Browser"
     AUTO_FOCUS = "#cancel"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("escape,n", "cancel"),
+        Binding("escape", "cancel", priority=True),
+        Binding("n", "cancel"),
         Binding("y", "confirm"),
         Binding("c", "copy_command"),
         Binding("down,right", "app.focus_next"),
@@ -64,7 +65,7 @@ class ChangeDialog(ModalScreen[bool]):
         inputs = {**self._inputs, **({"topic": self._typed} if self.change.must_type else {})}
         with Vertical(classes="dialog") as dialog:
             dialog.border_title = Content(
-                f"{self.change.name.capitalize()} {self.change.target.scope}"
+                _brief(f"{self.change.name.capitalize()} {self.change.target.scope}")
             )
             dialog.border_subtitle = Content(printable(self.change.session.setup.config.label))
             yield VerticalScroll(self._text)
@@ -107,7 +108,7 @@ class ChangeDialog(ModalScreen[bool]):
     def action_cancel(self) -> None:
         if not self.is_changing:
             self.dismiss(bool(self.work and not self.work.problem))
-        elif self.work and self.change.stoppable:
+        elif self.work:
             self.work.stop.set()
 
     def action_confirm(self) -> None:
@@ -173,7 +174,7 @@ class ChangeDialog(ModalScreen[bool]):
                 self._show(work.lines, work.problem or work.warning)
         busy = work if self.running else self._planning
         if busy and (self.running or not busy.stop.is_set()):
-            stage = "Stopping after this batch" if busy.stop.is_set() else busy.stage
+            stage = "Stopping" if busy.stop.is_set() else busy.stage
             count = f" {busy.done:,} of {busy.total:,} " if busy.total else ""
             bar = progress_bar(busy.done / busy.total) if busy.total else []
             self._status.show([(f"{stage.rstrip('.')}…", "warn")], [(count, "plain"), *bar])

@@ -4,13 +4,14 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import BindingType
 from textual.containers import Container, Vertical
 from textual.screen import Screen
 from textual.widget import Widget
 from textual.widgets import Static
 
 from kpctl.text import printable
+from kpctl.tui.keys import keys
 from kpctl.tui.session import Setup
 from kpctl.tui.widgets.bar import Bar, key_hints
 from kpctl.tui.widgets.table import Column, Row, Table
@@ -23,16 +24,19 @@ if TYPE_CHECKING:
 class ListScreen(Screen[None]):
     app: "Browser"
     AUTO_FOCUS = "Table"
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("question_mark", "app.help"),
-        Binding("colon", "app.command_palette"),
-        Binding("q", "app.quit"),
-    ]
+    BINDINGS: ClassVar[list[BindingType]] = keys(
+        {
+            "question_mark": "app.help",
+            "colon,ctrl+p": "app.palette",
+            "tab,shift+tab": "app.focus_next",
+            "q": "app.quit",
+        }
+    )
 
     def __init__(self, setup: Setup, columns: Sequence[Column], topic: str | None = None) -> None:
         super().__init__()
         self.setup, self._topic = setup, topic
-        self.table = Table(columns, self.row_at, self.cursor_moved)
+        self.table = Table(columns, self.row_at, chosen=self.choose, moved=self.cursor_moved)
         self.caption = Bar(classes="caption")
         self.status = Bar(id="status")
         self.banner = Static(id="banner", markup=False)
@@ -43,6 +47,10 @@ class ListScreen(Screen[None]):
         raise NotImplementedError
 
     def cursor_moved(self) -> None:
+        raise NotImplementedError
+
+    def choose(self) -> None:
+        """Open the row under the cursor."""
         raise NotImplementedError
 
     def hints(self) -> Iterable[tuple[str, str]]:
@@ -79,12 +87,12 @@ class ListScreen(Screen[None]):
 
     def show_hints(self) -> None:
         last = key_hints([("?", "help"), ("q", "quit")])
-        room = self.size.width - sum(len(text) for text, _ in last)
+        room = self.size.width - sum(len(text) for text, _ in last) - 1
         fitting = []
         for key, meaning in self.hints():
             if (room := room - len(key) - len(meaning) - 3) > 0:
                 fitting.append((key, meaning))
-        self._hints.show(key_hints(fitting), last)
+        self._hints.show([(" ", "plain"), *key_hints(fitting)], last)
 
     def show_problem(self, problem: str | None) -> None:
         if problem != self._problem:

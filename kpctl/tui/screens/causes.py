@@ -37,7 +37,8 @@ class CausesScreen(TopicScreen):
         self.causes: list[CauseSummary] = []
         self._total = 0
         self._marks: set[str] = set()
-        self._sorting = True
+        self._sorted_at: int | None = None
+        """`app.inputs` when the list was new, for as long as the scan may sort it again."""
 
     def gather(self, fresh: bool) -> Callable[[], None]:
         session = self.session
@@ -46,18 +47,21 @@ class CausesScreen(TopicScreen):
         total = in_state(index.offsets(starts), ledger, session.state).count
 
         def show() -> None:
-            self._sorting = self._sorting or fresh
-            # Once the user is choosing, rows keep their places and new causes go below.
-            kept = [] if self._sorting else [cause.id for cause in self.causes]
+            if fresh:
+                self._sorted_at = self.app.inputs
+            # From the user's first key on, rows keep their places and new causes go below.
+            sorting = self._sorted_at == self.app.inputs
+            kept = [] if sorting else [cause.id for cause in self.causes]
             by_id = {summary.id: summary for summary in summaries}
             order = dict.fromkeys(kept + [summary.id for summary in summaries if summary.count])
-            was_on_all = not self._sorting and self._cause is None
+            was_on_all = self.causes and self._cause is None
             self.causes, self._total = [by_id[name] for name in order if name in by_id], total
             cursor = 0 if fresh else len(self.causes) if was_on_all else None
             self.table.show(len(self.causes) + bool(order), cursor, placeholder=self.placeholder)
             # The example gets the lines that a short list leaves.
             self.query_one("#list").styles.max_height = max(self.table.count + 3, _LEAST_LINES)
-            self._sorting = self._sorting and not self.complete
+            if self.complete:
+                self._sorted_at = None
 
         return show
 
@@ -96,15 +100,15 @@ class CausesScreen(TopicScreen):
         return cause.example if (cause := self._cause) else None
 
     def target(self) -> Target:
-        self._sorting = False
         visible = self._visible_marks()
         hidden = len(self._marks) - len(visible)
         if visible:
             return matching(self.session, visible, plural(len(visible), "marked cause"), hidden)
         if hidden or not self.causes:
             raise nothing_in_view(hidden)
-        if self._cause and not self.all_marked:
-            return matching(self.session, [self._cause.id], f"cause {self._cause.id}")
+        if (cause := self._cause) and not self.all_marked:
+            scope = f"cause {cause.id} {cause.type or ''}".rstrip()
+            return matching(self.session, [cause.id], scope)
         return matching(self.session, [], "all that match")
 
     def clear_marks(self) -> None:
@@ -116,17 +120,10 @@ class CausesScreen(TopicScreen):
             if self.all_marked:
                 self._marks, self.all_marked = {cause.id for cause in self.causes}, False
             self._marks ^= {cause.id}
-            self.table.refresh()
             self.table.action_move(1)
 
-    def cursor_moved(self) -> None:
-        self._sorting = False
-        super().cursor_moved()
-
-    def on_table_chosen(self) -> None:
-        self._sorting = False
-        if self.is_active:
-            self.app.push_screen(RecordsScreen(self.session, self._cause))
+    def choose(self) -> None:
+        self.app.push_screen(RecordsScreen(self.session, self._cause))
 
     def leave(self) -> None:
         if self.session.filter.narrows:

@@ -49,9 +49,12 @@ class RecordsScreen(TopicScreen):
             cursor = rows.row_of(*place) if place else 0
             if fresh and place and not rows.offsets.has(*place):
                 cursor = 0
+            # Only someone who is looking at the end wants it kept in view.
+            grew_in_view = self.table.count < len(rows) and self.table.shows_end
+            follows = loading.following and grew_in_view and not fresh
             self.rows, self._labels, self._listed_by = rows, loading.index.labels, ledger
             self.table.show(len(rows), cursor, placeholder=self.placeholder)
-            if loading.following:
+            if follows:
                 self.table.reveal_end()
 
         return show
@@ -107,7 +110,7 @@ class RecordsScreen(TopicScreen):
             toggle(OffsetSet.of([place]))
             self.table.action_move(1)
 
-    def on_table_chosen(self) -> None:
+    def choose(self) -> None:
         self.action_zoom()
 
     def leave(self) -> None:

@@ -7,11 +7,12 @@ from contextlib import suppress
 from shlex import join
 from typing import ClassVar
 
-from textual.binding import Binding, BindingType
+from textual.binding import BindingType
 from textual.widget import Widget
 
 from kpctl.dlq.browsing.rows import Place
 from kpctl.dlq.selection import Selection
+from kpctl.tui.keys import keys
 from kpctl.tui.pages import PAGES
 from kpctl.tui.screens.base import ListScreen
 from kpctl.tui.screens.status import counts_line, scan_line
@@ -32,26 +33,28 @@ _FILTER_HINT = (
 
 
 class TopicScreen(ListScreen):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("escape", "back"),
-        Binding("slash", "filter"),
-        Binding("s", "state"),
-        Binding("f", "follow"),
-        Binding("space", "mark"),
-        Binding("a", "mark_all"),
-        Binding("z", "zoom"),
-        Binding("right,right_square_bracket", "turn(1)", priority=True),
-        Binding("left,left_square_bracket", "turn(-1)", priority=True),
-        *(Binding(str(number), f"page('{name}')") for number, name in enumerate(PAGES, 1)),
-        Binding("r", "act('replay')"),
-        Binding("e", "act('edit')"),
-        Binding("d", "act('discard')"),
-        Binding("u", "act('restore')"),
-        Binding("x", "act('export')"),
-        Binding("y", "act('copy_value')"),
-        Binding("c", "act('copy_command')"),
-        Binding("h", "act('history')"),
-    ]
+    BINDINGS: ClassVar[list[BindingType]] = keys(
+        {
+            "escape": "back",
+            "slash": "filter",
+            "s": "state",
+            "f": "follow",
+            "space": "mark",
+            "a": "mark_all",
+            "z": "zoom",
+            "right,right_square_bracket": "turn(1)",
+            "left,left_square_bracket": "turn(-1)",
+            **{str(number): f"page('{name}')" for number, name in enumerate(PAGES, 1)},
+            "r": "act('replay')",
+            "e": "act('edit')",
+            "d": "act('discard')",
+            "u": "act('restore')",
+            "x": "act('export')",
+            "y": "act('copy_value')",
+            "c": "act('copy_command')",
+            "h": "act('history')",
+        }
+    )
 
     def __init__(self, session: Session, columns: Sequence[Column], detail: Detail) -> None:
         super().__init__(session.setup, columns, session.topic)
@@ -91,7 +94,7 @@ class TopicScreen(ListScreen):
     def clear_marks(self) -> None:
         self.all_marked = False
         self.show_cursor()
-        self.table.refresh()
+        self.table.redraw()
 
     def compose(self) -> Iterable[Widget]:
         for widget in super().compose():
@@ -138,15 +141,16 @@ class TopicScreen(ListScreen):
     def action_act(self, name: str) -> None:
         from kpctl.tui.actions import perform
 
-        if self.is_settled:
-            self.run_worker(perform(self, name))
+        under_way = any(worker.name == name and not worker.is_finished for worker in self.workers)
+        if self.is_settled and not under_way:
+            self.run_worker(perform(self, name), name)
 
-    def action_filter(self) -> None:
-        from kpctl.tui.dialogs.filter import FilterPrompt
+    async def action_filter(self) -> None:
+        from kpctl.tui.dialogs.prompt import FilterPrompt
 
         current = join(self.session.filter.arguments())
         prompt = FilterPrompt(current, _FILTER_HINT, self.setup.parse_filter)
-        self.app.push_screen(prompt, self.apply_filter)
+        await self.app.push_screen(prompt, self.apply_filter)
 
     def apply_filter(self, selection: Selection | None) -> None:
         if selection:
@@ -166,6 +170,7 @@ class TopicScreen(ListScreen):
         self.clear_marks()
         self.all_marked = not marked
         self.show_cursor()
+        self.table.redraw()
 
     def action_turn(self, pages: int) -> None:
         self.detail.turn_by(pages)
@@ -204,7 +209,7 @@ class TopicScreen(ListScreen):
             )
             ages = time.monotonic() // _AGES
             outside = (id(watch.ledger), watch.problem)
-            if self.is_current:
+            if self._is_in_view:
                 if (now, outside, ages) != seen:
                     await self._update()
                     if seen and outside != seen[1]:
@@ -213,7 +218,8 @@ class TopicScreen(ListScreen):
                 self.status.show(self.status.left, scan_line(session, self.complete))
                 self.show_problem(session.problem)
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._wake.wait(), _TICK if self.table.count else 0.02)
+                awaits_rows = not (self.table.count or self.complete or session.problem)
+                await asyncio.wait_for(self._wake.wait(), 0.02 if awaits_rows else _TICK)
 
     async def _update(self) -> None:
         session = self.session
@@ -234,6 +240,11 @@ class TopicScreen(ListScreen):
         self._filter.show([(" / ", "accent"), (join(session.filter.arguments()), "strong"), *notes])
         if begun:
             self.call_after_refresh(self.app.started)
+
+    @property
+    def _is_in_view(self) -> bool:
+        """Textual also counts a list under another, and repaints the whole terminal for it."""
+        return [screen for screen in self.app.screen_stack if not screen.is_modal][-1:] == [self]
 
     @property
     def is_settled(self) -> bool:

@@ -6,7 +6,7 @@ from functools import partial
 from threading import Event
 from typing import ClassVar
 
-from textual.binding import Binding, BindingType
+from textual.binding import BindingType
 
 from kpctl.dlq.dialects import Dialects
 from kpctl.dlq.discovery import Found, find_queues
@@ -14,6 +14,7 @@ from kpctl.dlq.selection import Selection
 from kpctl.errors import ClusterError, KpctlError
 from kpctl.kafka.admin import Admin
 from kpctl.text import plural
+from kpctl.tui.keys import keys
 from kpctl.tui.screens.base import ListScreen
 from kpctl.tui.screens.causes import CausesScreen
 from kpctl.tui.session import Session, Setup
@@ -31,12 +32,9 @@ _TICK = 0.2
 
 
 class TopicsScreen(ListScreen):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("slash", "filter"),
-        Binding("escape", "clear_filter"),
-        Binding("p", "probe"),
-        Binding("ctrl+r", "reload"),
-    ]
+    BINDINGS: ClassVar[list[BindingType]] = keys(
+        {"slash": "filter", "escape": "clear_filter", "p": "probe", "ctrl+r": "reload"}
+    )
 
     def __init__(self, setup: Setup, selection: Selection) -> None:
         super().__init__(setup, _COLUMNS)
@@ -69,8 +67,8 @@ class TopicsScreen(ListScreen):
     def cursor_moved(self) -> None:
         self.show_problem(self.topics[self.table.cursor].problem if self.topics else None)
 
-    def on_table_chosen(self) -> None:
-        if self.topics and not self._opening:
+    def choose(self) -> None:
+        if not self._opening:
             self._opening = True
             self.run_worker(self._open(self.topics[self.table.cursor].topic), group="open")
 
@@ -81,10 +79,11 @@ class TopicsScreen(ListScreen):
         self._probe = True
         self.action_reload()
 
-    def action_filter(self) -> None:
-        from kpctl.tui.dialogs.filter import FilterPrompt
+    async def action_filter(self) -> None:
+        from kpctl.tui.dialogs.prompt import FilterPrompt
 
-        self.app.push_screen(FilterPrompt(self._filter, "Part of a name.", str.strip), self._narrow)
+        prompt = FilterPrompt(self._filter, "Part of a name.", str.strip)
+        await self.app.push_screen(prompt, self._narrow)
 
     def action_clear_filter(self) -> None:
         self._narrow("")

@@ -6,27 +6,30 @@ from rich.segment import Segment
 from textual.strip import Strip
 
 from kpctl.text import printable
-from kpctl.tui.widgets.tones import Line, Toned, Toning
+from kpctl.tui.widgets.lines import Lines
+from kpctl.tui.widgets.tones import Line, Toned
 
 _PROGRESS_WIDTH = 10
 
 
-class Bar(Toning):
+class Bar(Lines[tuple[Line, Line]]):
     left: Line = ()
     right: Line = ()
 
     def show(self, left: Line, right: Line = ()) -> None:
         """When both do not fit, `left` is cut."""
-        if (left, right) != (self.left, self.right):
-            self.left, self.right = left, right
-            self.refresh()
+        self.left, self.right = left, right
+        self.redraw()
 
-    def render_line(self, y: int) -> Strip:
-        left, right = self._strip(self.left), self._strip(self.right)
-        room = max(self.size.width - right.cell_length, 0)
+    def in_view(self) -> list[tuple[Line, Line]]:
+        return [(self.left, self.right)]
+
+    def draw(self, item: tuple[Line, Line], width: int) -> Iterable[Segment]:
+        left, right = map(self._strip, item)
+        room = max(width - right.cell_length, 0)
         if left.cell_length > room > 2:
             left = Strip.join([left.crop(0, room - 2), self._strip([("…", "muted")])])
-        return Strip.join([left.adjust_cell_length(room, self.tone("plain")), right])
+        return [*left.adjust_cell_length(room, self.tone("plain")), *right]
 
     def _strip(self, line: Line) -> Strip:
         return Strip([Segment(printable(text), self.tone(tone)) for text, tone in line])

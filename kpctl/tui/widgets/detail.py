@@ -43,7 +43,7 @@ class Detail(Vertical):
 
     def on_click(self, event: events.Click) -> None:
         if event.widget is self._tabs:
-            left = event.screen_x - self._tabs.content_region.x
+            left = event.screen_x - self._tabs.region.x - 1
             for name in _NAMES:
                 if (left := left - len(name) - 2) < 0:
                     self.turn_to(name)
@@ -62,7 +62,7 @@ class Detail(Vertical):
     def turn_to(self, page: str) -> None:
         self.page = page
         tabs: Line = [(f" {name} ", "chosen" if name == page else "muted") for name in _NAMES]
-        self._tabs.show(tabs, self._tabs.right)
+        self._tabs.show([(" ", "plain"), *tabs], self._tabs.right)
         self._stale.set()
 
     def turn_by(self, pages: int) -> None:
@@ -81,10 +81,10 @@ class Detail(Vertical):
         return letter
 
     async def _keep_drawn(self) -> None:
-        drawn = None
+        drawn: tuple[Place | None, str] | None = None
         while await self._stale.wait():
             self._stale.clear()
-            await asyncio.sleep(_SETTLE if drawn else 0)
+            await asyncio.sleep(_SETTLE if drawn and drawn[0] else 0)
             if self._stale.is_set():
                 continue
             place, page = self._place, self.page
@@ -95,10 +95,10 @@ class Detail(Vertical):
             if not (await asyncio.wait([drawing], timeout=0.3))[0]:
                 self.viewer.show([[("Loading…", "muted")]])
                 self._tabs.show(self._tabs.left)
-            self.viewer.show(await drawing)
+            self.viewer.show(await drawing, from_top=(place, page) != drawn)
             name = f"{self._title}{place[0]}:{place[1]} " if place else ""
             self._tabs.show(self._tabs.left, [(name, "plain")])
-            drawn = place
+            drawn = place, page
 
     def _rows(self, place: Place | None, page: str, width: int) -> list[Line]:
         try:

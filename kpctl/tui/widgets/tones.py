@@ -60,10 +60,13 @@ class Toning(Widget):
             self._tones = {}
         if name not in self._tones:
             variable, opacity, bold, reverse = _LOOKS[name]
-            colour = Color.parse(self.app.theme_variables[variable]).multiply_alpha(opacity)
+            colour = self.colour(variable, opacity)
             style = Style(self.background_colors[1], colour, bold=bold or None, reverse=reverse)
             self._tones[name] = style.rich_style
         return self._tones[name]
+
+    def colour(self, variable: str, opacity: float) -> Color:
+        return Color.parse(self.app.theme_variables[variable]).multiply_alpha(opacity)
 
     def notify_style_update(self) -> None:
         self._tones = None

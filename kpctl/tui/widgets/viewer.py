@@ -1,58 +1,52 @@
 """Scrolling text that draws only the lines in view."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import ClassVar
 
 from rich.cells import cell_len, chop_cells
 from rich.segment import Segment
-from textual.binding import Binding, BindingType
-from textual.geometry import Size
-from textual.scroll_view import ScrollView
-from textual.strip import Strip
 
 from kpctl.text import printable
-from kpctl.tui.widgets.tones import Line, Toned, Toning
+from kpctl.tui.widgets.lines import Scrolling
+from kpctl.tui.widgets.tones import Line, Toned
 
+_INDENT = "  "
 _LONGEST_WORD = 20
 """A longer one is broken at the edge."""
 
 
-class Viewer(ScrollView, Toning, can_focus=True):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("down,j", "move(1)"),
-        Binding("up,k", "move(-1)"),
-        Binding("pagedown,ctrl+d", "page(1)"),
-        Binding("pageup,ctrl+u", "page(-1)"),
-        Binding("home,g", "jump(0)"),
-        Binding("end,G", "jump(1)"),
-    ]
+class Viewer(Scrolling[tuple[Line, bool]]):
     rows: Sequence[Line] = ()
 
     @property
     def room(self) -> int:
         """The width to `wrap` to."""
-        return max(self.scrollable_content_region.width, 10)
+        return max(self.size.width - len(_INDENT) - 1, 10)
 
-    def show(self, rows: Sequence[Line]) -> None:
-        self.rows = rows
-        self.virtual_size = Size(0, len(rows))
-        self.scroll_to(y=0, animate=False)
-        self.refresh()
+    def show(self, rows: Sequence[Line], *, from_top: bool = True) -> None:
+        self.rows, self.count = rows, len(rows)
+        self.scroll_rows(-self.top if from_top else 0)
 
-    def action_move(self, rows: int) -> None:
-        self.scroll_to(y=self.scroll_offset.y + rows, animate=False)
+    def scroll_rows(self, rows: int) -> None:
+        self.top = max(min(self.top + rows, self.count - self.page), 0)
+        self.redraw()
 
-    def action_page(self, pages: int) -> None:
-        self.action_move(pages * self.size.height)
+    def in_view(self) -> list[tuple[Line, bool]]:
+        """Each row, and whether the scroll bar passes it."""
+        page, bar = self.page, range(0)
+        if self.count > page:
+            length = max(page * page // self.count, 1)
+            start = (page - length) * self.top // (self.count - page)
+            bar = range(start, start + length)
+        return [(row, y in bar) for y, row in enumerate(self.rows[self.top : self.top + page])]
 
-    def action_jump(self, fraction: int) -> None:
-        self.scroll_to(y=fraction * self.max_scroll_y, animate=False)
-
-    def render_line(self, y: int) -> Strip:
-        index = self.scroll_offset.y + y
-        row = self.rows[index] if index < len(self.rows) else ()
-        strip = Strip([Segment(text, self.tone(tone)) for text, tone in row])
-        return strip.adjust_cell_length(self.size.width, self.tone("plain"))
+    def draw(self, item: tuple[Line, bool], width: int) -> list[Segment]:
+        row, has_bar = item
+        plain = self.tone("plain")
+        line = [Segment(_INDENT, plain), *(Segment(text, self.tone(tone)) for text, tone in row)]
+        if has_bar:
+            line = Segment.adjust_line_length(line, width - 1, plain)
+            line.append(Segment("▐", self.tone("muted")))
+        return line
 
 
 def wrap(lines: Iterable[Line], width: int) -> list[Line]:
