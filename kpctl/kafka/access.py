@@ -9,6 +9,7 @@ from confluent_kafka.admin import NewTopic
 from kpctl.kafka.admin import Admin
 from kpctl.kafka.cluster import Cluster
 from kpctl.kafka.failures import DENIED, cluster_error
+from kpctl.kafka.groups import descriptions
 
 _LONGEST_TIMEOUT = 2**31 - 1
 
@@ -26,12 +27,8 @@ def topic_operations(admin: Admin, topic: str) -> set[str] | None:
 
 
 def group_operations(admin: Admin, group: str) -> set[str] | None:
-    if not admin.has_controller:
-        return None
-    asked = admin.client.describe_consumer_groups(
-        [group], include_authorized_operations=True, request_timeout=admin.advisory_timeout
-    )
-    return _operations(asked[group])
+    answer = descriptions(admin, [group], include_authorized_operations=True).get(group)
+    return _operations(answer) if answer else None
 
 
 def may_create(admin: Admin, topic: str) -> bool | None:

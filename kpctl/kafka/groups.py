@@ -1,6 +1,9 @@
 """What consumer groups have committed, read without joining them."""
 
+from collections.abc import Mapping
+from concurrent.futures import Future, wait
 from dataclasses import dataclass
+from typing import Any
 
 from confluent_kafka import (
     ConsumerGroupState,
@@ -13,6 +16,9 @@ from confluent_kafka import (
 from kpctl.kafka.admin import Admin, Topic
 
 _MOST_GROUPS = 5000  # Kafka can only be asked group by group
+# librdkafka 2.16 aborts the process when a request times out while its coordinator is being found.
+# So the client gets a timeout that does not come, and `_in_time` stops waiting instead.
+_NEVER = 3600.0
 
 
 def committed_offsets(admin: Admin, group: str, topic: Topic) -> dict[int, int]:
@@ -34,13 +40,25 @@ class Group:
     """The topics that its members are reading now."""
 
 
+def descriptions(admin: Admin, groups: list[str], **options: bool) -> dict[str, Future[Any]]:
+    """Advisory: the finished answers. Leaves out groups that do not answer in time."""
+    if not (admin.has_controller and groups):
+        return {}
+    asked = admin.client.describe_consumer_groups(groups, request_timeout=_NEVER, **options)
+    return _in_time(admin, asked)
+
+
+def _in_time(admin: Admin, asked: Mapping[str, Future[Any]]) -> dict[str, Future[Any]]:
+    done, _ = wait(asked.values(), admin.advisory_timeout)
+    return {group: future for group, future in asked.items() if future in done}
+
+
 def describe_group(admin: Admin, name: str) -> Group | None:
     """Advisory."""
-    if not admin.has_controller:
+    if not (answer := descriptions(admin, [name]).get(name)):
         return None
-    asked = admin.client.describe_consumer_groups([name], request_timeout=admin.advisory_timeout)
     try:
-        found = asked[name].result()
+        found = answer.result()
     except KafkaException as error:
         return Group(False) if error.args[0].code() == KafkaError.GROUP_ID_NOT_FOUND else None
     assigned = {at.topic for member in found.members for at in member.assignment.topic_partitions}
@@ -49,23 +67,19 @@ def describe_group(admin: Admin, name: str) -> Group | None:
 
 def committed_topics(admin: Admin, groups: list[str]) -> dict[str, set[str]]:
     """Advisory: the topics each group has committed on. Leaves out groups that do not answer."""
-    if not (admin.has_controller and groups):
-        return {}
     # Only the admin call can ask about every topic, and it crashes on a coordinator that has
     # moved (see `Onlookers`). So it goes only to coordinators that have this moment answered.
-    described = admin.client.describe_consumer_groups(
-        groups, request_timeout=admin.advisory_timeout
-    )
+    described = descriptions(admin, groups)
     settled = [group for group, future in described.items() if future.exception() is None]
     asked = {
         group: admin.client.list_consumer_group_offsets(
-            [ConsumerGroupTopicPartitions(group)], request_timeout=admin.advisory_timeout
+            [ConsumerGroupTopicPartitions(group)], request_timeout=_NEVER
         )[group]
         for group in settled
     }
     return {
         group: {at.topic for at in future.result().topic_partitions if at.offset >= 0}
-        for group, future in asked.items()
+        for group, future in _in_time(admin, asked).items()
         if future.exception() is None
     }
 
