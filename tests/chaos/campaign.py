@@ -24,9 +24,6 @@ from tests.chaos.operators import Operators
 from tests.chaos.outages import Outages
 from tests.chaos.traffic import feed, witness
 
-_ACTS = {"clean": 0.2, "crashes": 0.3, "outages": 0.5}
-"""Each act's share of the time. Each adds its faults to those of the act before."""
-
 
 @contextmanager
 def open_lanes(brokers, folder, styles=STYLES, **options):
@@ -63,13 +60,18 @@ class Campaign:
         self._members = [Members(lane, self._random(lane.style, "members")) for lane in lanes]
         self._operators = [Operators(lane, self._random(lane.style, "people")) for lane in lanes]
         self._outages = Outages(brokers, lanes, self._random("outages"))
+        self._rounds = 0
 
     def run(self, records, seconds, faults):
-        """A slow machine needs longer, and so more records, to reach that many faults."""
-        for act, share in _ACTS.items():
-            self._play(act, math.ceil(records * share / len(self._lanes)), seconds * share)
-        while sum(len(lane.faults) for lane in self._lanes) < faults:
-            self._play("crashes", records // 20 // len(self._lanes), seconds / 10)
+        """Goes on, with more records, until it has seen that many faults and every outage."""
+        self._play("clean", records * 0.2, seconds * 0.2)
+        self._play("crashes", records * 0.3, seconds * 0.3)
+        with ThreadPoolExecutor(1) as pool:
+            outages = pool.submit(self._outages.play, self._brief)
+            self._play("outages", records * 0.5, seconds * 0.5)
+            while not outages.done() or sum(len(lane.faults) for lane in self._lanes) < faults:
+                self._play("outages", records / 50, seconds / 15)
+            outages.result()
         at_once(*(members.stop_all for members in self._members))
         at_once(*(partial(settle, operators) for operators in self._operators))
         findings = Findings()
@@ -78,16 +80,16 @@ class Campaign:
         return findings
 
     def _play(self, act, records, seconds):
+        """Each act adds its faults to those of the act before."""
+        self._rounds += 1
         end = time.monotonic() + seconds
-        jobs = [partial(feed, self._lanes, records, seconds)]
+        jobs = [partial(feed, self._lanes, math.ceil(records / len(self._lanes)), seconds)]
         for members, operators in zip(self._members, self._operators, strict=True):
             style = members.lane.style
             jobs += [
-                partial(self._deal, members.deck(act), (act, style, 1), end, members.keep),
-                partial(self._deal, operators.deck(act != "clean"), (act, style, 2), end),
+                partial(self._deal, members.deck(act), (self._rounds, style, 1), end, members.keep),
+                partial(self._deal, operators.deck(act != "clean"), (self._rounds, style, 2), end),
             ]
-        if act == "outages":
-            jobs.append(partial(self._outages.play, end, self._brief))
         at_once(*jobs)
 
     def _deal(self, deck, name, end, before=lambda: None):
@@ -127,7 +129,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--records", type=int, default=5_000_000)
-    parser.add_argument("--seconds", type=float, default=600, help="how long the faults go on")
+    parser.add_argument("--seconds", type=float, default=420, help="the least time for the faults")
     parser.add_argument("--faults", type=int, default=200, help="the fewest to inject")
     asked = parser.parse_args()
     signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -129,7 +129,7 @@ class _Check:
                 message.partition() == p and message.offset() in span for p, span in lane.rewound
             ):
                 numbers.add(number_in(headers))
-        assert originals == lane.sent, f"{lane.topic} holds {originals} of {lane.sent} records"
+        self._require(originals == lane.sent, "the main topic holds too few or many", originals)
         return numbers
 
     def _check_dead_letters(self):

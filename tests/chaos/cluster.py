@@ -2,6 +2,8 @@
 
 import time
 from contextlib import contextmanager
+from ctypes import c_int32
+from functools import reduce
 
 from confluent_kafka import KafkaException
 from confluent_kafka.admin import AclBinding, AclBindingFilter
@@ -42,15 +44,18 @@ class Brokers(LocalKafka):
 
     def __enter__(self):
         super().__enter__()
-        self.plain = PlainKafka(self.address(), {"reconnect.backoff.max.ms": 500})
+        self._clients = []
+        self._reconnect()
         return self
 
     def leader_of(self, topic):
         return insist(lambda: self._partitions(topic)[0].leader)
 
     def coordinator_of(self, group):
-        describe = self.plain.admin.describe_consumer_groups
-        return insist(lambda: describe([group])[group].result().coordinator.id)
+        """By Java's hash of the name. The client's own call can hang after a failover."""
+        code = c_int32(reduce(lambda code, letter: code * 31 + ord(letter), group, 0)).value
+        partitions = insist(self._partitions, "__consumer_offsets")
+        return partitions[abs(code) % len(partitions)].leader
 
     @contextmanager
     def down(self, *nodes):
@@ -64,6 +69,7 @@ class Brokers(LocalKafka):
                 self.start_node(node)
             for node in nodes:
                 insist(self._check_back, node)
+            self._reconnect()
 
     @contextmanager
     def unwritable(self, *topics):
@@ -92,6 +98,11 @@ class Brokers(LocalKafka):
             yield
         finally:
             require(len(self.nodes) // 2 + 1)
+
+    def _reconnect(self):
+        """An admin client remembers dead leaders. Old ones are kept for the calls under way."""
+        self.plain = PlainKafka(self.address(), {"reconnect.backoff.max.ms": 500})
+        self._clients.append(self.plain)
 
     def _partitions(self, topic):
         return self.plain.admin.list_topics(topic, timeout=10).topics[topic].partitions

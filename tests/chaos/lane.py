@@ -96,7 +96,7 @@ class Process:
 
 class Lane:
     def __init__(self, brokers, style, folder, program=("kpctl",)):
-        self.kafka = kafka = brokers.plain
+        self._brokers, kafka = brokers, brokers.plain
         self.style, self.program = style, program
         self.blocking = "blocking" in STYLES[style]
         self.group = unique(style)
@@ -124,6 +124,10 @@ class Lane:
         self.rewound = []
         self.replayed_all = False
         self._numbers = count()
+
+    @property
+    def kafka(self):
+        return self._brokers.plain
 
     def prepare(self):
         """kpctl makes its own topics. The ledgers are made here, so that they can be watched."""

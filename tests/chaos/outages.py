@@ -8,18 +8,14 @@ class Outages:
     def __init__(self, brokers, lanes, random):
         self._brokers, self._lanes, self._random = brokers, lanes, random
 
-    def play(self, end, brief):
-        """Every kind once, and then the quick ones until `end`."""
-        quick = [self.kill_leader, self.withdraw_permission]
+    def play(self, brief):
+        deck = [self.kill_leader, self.withdraw_permission]
         if not brief:
-            quick += [self.kill_coordinator, self.kill_transaction_coordinator]
-        deck = quick if brief else [*quick, self.lose_a_needed_replica, self.black_out]
+            deck += [self.kill_coordinator, self.kill_transaction_coordinator]
+            deck += [self.lose_a_needed_replica, self.black_out]
         for fault in self._random.sample(deck, len(deck)):
+            time.sleep(5)
             fault()
-            time.sleep(1 if brief else 8)
-        while time.monotonic() < end - 10:
-            self._random.choice(quick)()
-            time.sleep(8)
 
     def kill_leader(self):
         lane = self._random.choice(self._lanes)
@@ -45,15 +41,14 @@ class Outages:
             time.sleep(25)
 
     def black_out(self):
-        with self._fault("the whole cluster down for a minute"):  # noqa: SIM117
-            with self._brokers.down(*self._brokers.nodes):
-                time.sleep(60)
+        nodes = self._brokers.nodes
+        with self._fault("the whole cluster down for a minute"), self._brokers.down(*nodes):
+            time.sleep(60)
 
     def withdraw_permission(self):
-        lane = self._random.choice(self._lanes)
-        topics = (lane.retry, lane.dlq, lane.ledger)
-        with lane.troubled(), self._brokers.unwritable(*topics):
-            lane.note("write permission withdrawn and given back")
+        topics = [name for lane in self._lanes for name in (lane.retry, lane.dlq, lane.ledger)]
+        fault = self._fault("write permission withdrawn and given back")
+        with fault, self._brokers.unwritable(*topics):
             time.sleep(self._random.uniform(3, 6))
 
     def _kill(self, node, fault):
