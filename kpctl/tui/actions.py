@@ -1,8 +1,11 @@
 """What the action keys do. It is loaded at the first of them, which keeps start-up short."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import nullcontext
 from functools import partial
+
+from textual.screen import Screen
 
 from kpctl.codecs.editing import Editable, InvalidEdit
 from kpctl.dlq.history import topic_history
@@ -42,7 +45,14 @@ async def _change(kind: type[Change], screen: TopicScreen) -> None:
 
 
 async def _confirm(screen: TopicScreen, change: Change) -> bool:
-    return screen.is_active and await screen.app.push_screen_wait(ChangeDialog(change))
+    return await _ask(screen, ChangeDialog(change))
+
+
+async def _ask(screen: TopicScreen, dialog: Screen[bool]) -> bool:
+    # `push_screen_wait` first takes over the closing of other screens, and is cancelled with it.
+    return screen.is_active and await asyncio.shield(
+        screen.app.push_screen(dialog, wait_for_dismiss=True)
+    )
 
 
 async def _purge_settled(screen: TopicScreen) -> None:
@@ -62,7 +72,7 @@ async def _edit(screen: TopicScreen) -> None:
             value = await session.call(partial(editable.encode, content))
             break
         except InvalidEdit as error:
-            if not await screen.app.push_screen_wait(Question(str(error), "Correct it", "Give up")):
+            if not await _ask(screen, Question(str(error), "Correct it", "Give up")):
                 return
     if value is None:
         screen.app.tell("Unchanged, so nothing was sent.")

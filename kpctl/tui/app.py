@@ -56,7 +56,9 @@ class Browser(App[None]):
         self.animation_level = "none"
         self.register_theme(DARK)
         self.register_theme(LIGHT)
-        self.theme = first_theme()
+        # Assigning it would have the stylesheet parsed and applied twice before the first rows.
+        self.set_reactive(App.theme, first_theme())
+        self.stylesheet.set_variables(self.get_css_variables())
         for name in UNUSABLE:
             self.unregister_theme(name)
 

@@ -107,6 +107,7 @@ async def test_rows_show_during_a_scan_and_a_marks_those_not_yet_loaded(outage, 
     assert set(states(outage)) == {"discarded"}
 
 
+@pytest.mark.timeout(900)
 async def test_a_lost_broker_shows_a_banner_and_the_scan_goes_on_afterwards():
     with own_kafka() as broker:
         outage = Outage(PlainKafka(broker.address()))

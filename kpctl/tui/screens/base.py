@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import BindingType
-from textual.containers import Container, Vertical
+from textual.containers import Vertical
 from textual.screen import Screen
 from textual.widget import Widget
 from textual.widgets import Static
@@ -21,8 +21,13 @@ if TYPE_CHECKING:
     from kpctl.tui.app import Browser
 
 
+class Pane(Vertical):
+    BLANK = True  # its children cover it, so Textual need not style each of its lines
+
+
 class ListScreen(Screen[None]):
     app: "Browser"
+    BLANK = True
     AUTO_FOCUS = "Table"
     BINDINGS: ClassVar[list[BindingType]] = keys(
         {
@@ -58,13 +63,13 @@ class ListScreen(Screen[None]):
         raise NotImplementedError
 
     def panes(self) -> Iterable[Widget]:
-        return [Vertical(self.caption, self.table, id="list")]
+        return [Pane(self.caption, self.table, id="list")]
 
     def compose(self) -> ComposeResult:
         yield self._heading
         yield self.status
         yield self.banner
-        yield Container(*self.panes(), id="panes")
+        yield Pane(*self.panes(), id="panes")
         yield self._hints
 
     def on_resize(self) -> None:
