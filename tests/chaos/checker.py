@@ -3,6 +3,7 @@
 import json
 from base64 import b64decode
 from collections import Counter, defaultdict
+from itertools import takewhile
 from operator import attrgetter
 
 from tests.chaos.calls import read_calls
@@ -83,8 +84,11 @@ class _Check:
                 start, end = (spell.start - _UNCOMMITTED_FOR) * 1e6, (spell.end + _RECOVERY) * 1e6
                 at_risk.update(call.number for call in made if start <= call.at <= end)
         calls.sort(key=attrgetter("at"))
-        rewound = self._read_main_topic()
-        self._shaken = at_risk = at_risk | rewound
+        rewound = self._read_main_topic(calls)
+        # Even an idempotent producer can write a batch twice when the whole cluster dies.
+        fed_twice = {number for number, count in enumerate(self._originals) if count > 1}
+        self._figures["records that were fed twice"] += len(fed_twice)
+        self._shaken = at_risk = at_risk | rewound | fed_twice
         attempts = bytearray(lane.sent)
         newest, settled = {}, bytearray(lane.sent)
         for number, partition, attempt, is_copy, succeeded, seen, _ in calls:
@@ -115,22 +119,27 @@ class _Check:
         self._figures["records that no crash or outage came near"] += lane.sent - len(at_risk)
         self._figures["handler calls"] += len(calls)
 
-    def _read_main_topic(self):
+    def _read_main_topic(self, calls):
         """Keeps the replayed copies, and returns the records that an operator rewound."""
-        lane, numbers, originals = self._lane, set(), 0
-        self._copies = []
+        lane, rewound = self._lane, set()
+        called_by = {
+            time: {call.number for call in takewhile(lambda c, t=time: c.at < t * 1e6, calls)}
+            for time, _ in lane.resets
+        }
+        self._copies, self._originals = [], bytearray(lane.sent)
         for message in lane.kafka.read(lane.topic):
             headers = message.headers()
+            number = number_in(headers)
             if headers[-1][0].startswith("kp-"):
                 self._copies.append((self._number_of(message, headers), dict(headers)))
             else:
-                originals += 1
-            if lane.rewound and any(
-                message.partition() == p and message.offset() in span for p, span in lane.rewound
-            ):
-                numbers.add(number_in(headers))
-        self._require(originals == lane.sent, "the main topic holds too few or many", originals)
-        return numbers
+                self._originals[number] += 1
+            for time, offsets in lane.resets:
+                is_behind = message.offset() >= offsets.get(message.partition(), 0)
+                if is_behind and number in called_by[time]:
+                    rewound.add(number)
+        self._require(all(self._originals), "never reached the main topic", lane.topic)
+        return rewound
 
     def _check_dead_letters(self):
         lane = self._lane
@@ -150,9 +159,12 @@ class _Check:
 
     def _check_replays(self):
         copies = Counter(number for number, _ in self._copies)
+        parents = Counter(headers["kp-replay-of"] for _, headers in self._copies)
         for number, headers in self._copies:
             place = tuple(map(int, headers["kp-replay-of"].split(b":")[1:]))
-            self._require(copies[number] == 1, "replayed twice", number)
+            is_once = parents[headers["kp-replay-of"]] == 1
+            is_once = is_once and copies[number] <= self._originals[number]
+            self._require(is_once, "replayed twice", number)
             self._require(place in self._ledger.replayed, "sent, but not marked replayed", number)
             self._require(self._handled[number], "replayed, but never handled", number)
         for number, places in self._places.items():

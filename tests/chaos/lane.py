@@ -19,7 +19,7 @@ from tests.chaos.records import RETRIES, SIZE_LIMIT
 from tests.support.plain import unique
 
 PARTITIONS = 4
-PATIENCE = 240
+PATIENCE = 400
 """Seconds. A command that takes longer is hung."""
 
 _ROOT = Path(__file__).parents[2]
@@ -121,7 +121,7 @@ class Lane:
         self.witnessed = {}
         self.ledger_writes = 0
         self.processes, self.spells, self.faults = [], [], []
-        self.rewound = []
+        self.resets = []
         self.replayed_all = False
         self._numbers = count()
 

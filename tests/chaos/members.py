@@ -10,8 +10,6 @@ from tests.chaos.cluster import SESSION_TIMEOUT, insist
 from tests.support.plain import wait_until
 
 _REWIND = 500
-_NOTED = 12_000
-"""A reset also drops the note of what was finished beyond the commit."""
 
 
 class Members:
@@ -78,11 +76,11 @@ class Members:
             back = [TopicPartition(lane.topic, p, max(at - _REWIND, 0)) for p, at in now.items()]
             request = [ConsumerGroupTopicPartitions(lane.group, back)]
             lane.kafka.admin.alter_consumer_group_offsets(request)[lane.group].result()
-            return [(at.partition, range(at.offset, now[at.partition] + _NOTED)) for at in back]
+            return time.time(), {at.partition: at.offset for at in back}
 
         self.stop_all()
         if lane.kafka.committed(lane.group, lane.topic):
-            lane.rewound += insist(reset)
+            lane.resets.append(insist(reset))
             lane.note("offsets reset by an operator")
 
     def _end(self, number):

@@ -15,7 +15,7 @@ def commit_before_the_acknowledgement():
     def send_and_forget(self, forward):
         send(self, forward)
         done, self._on_done = vars(self).setdefault("_done", self._on_done), lambda *_: None
-        done(forward, True)
+        done([forward], True)
 
     Forwarder.send = send_and_forget
 
