@@ -109,7 +109,7 @@ def _commit(writer: LedgerWriter, topic: str, batch: list[Addition]) -> None:
                 addition.value,
                 addition.key,
                 addition.partition,
-                partial(acknowledge, addition.state),  # type: ignore[arg-type]
+                partial(acknowledge, addition.state),
                 timestamp=addition.timestamp,
                 headers=addition.headers,  # type: ignore[arg-type]
             )

@@ -120,7 +120,7 @@ def _headers(pairs: Any) -> list[Header]:
 
 def _optional(fields: dict[str, Any], name: str, kind: type) -> Any:
     value = fields.get(name)
-    if value is not None and (type(value) is not kind or (kind is int and value < 0)):
+    if value is not None and (type(value) is not kind or (isinstance(value, int) and value < 0)):
         raise Malformed(f"needs {name} to be {'a whole number' if kind is int else 'text'} or null")
     return value
 
