@@ -12,7 +12,7 @@ BLOCK = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.DOTALL | re.MULTILINE)
 def renamed(text, names):
     """With each whole word or phrase of `names` replaced."""
     phrases = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
-    return re.sub(rf"(?<!\w)(?:{phrases})(?!\w)", lambda found: names[found[0]], text)
+    return re.sub(rf"(?!\B\w)(?:{phrases})(?!\w)", lambda found: names[found[0]], text)
 
 
 def blocks(page, names=None):
