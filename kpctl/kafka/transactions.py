@@ -102,7 +102,7 @@ class Transactions:
                 self._abort()
                 raise
             if self._id:
-                self._insist(self.producer.commit_transaction)
+                self._commit()
             self._broken = None
         except KafkaException as failure:
             error = self._explain(self.spoilt_by or self._error or failure.args[0], failure.args[0])
@@ -118,6 +118,17 @@ class Transactions:
         """Wait for the delivery report of every record so far."""
         if self.producer.flush(self._patience):
             raise ClusterError("the cluster did not acknowledge the records in time")
+
+    def _commit(self) -> None:
+        try:
+            self._insist(self.producer.commit_transaction)
+        except KafkaException as failure:
+            if failure.args[0].txn_requires_abort():
+                # A broker that is in the middle of fencing this writer answers its commit with
+                # "unknown error". The abort is then told the real reason.
+                self.spoilt_by = failure.args[0]
+                self._insist(self.producer.abort_transaction)
+            raise
 
     def _abort(self) -> None:
         if self._id:
