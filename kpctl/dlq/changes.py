@@ -1,6 +1,9 @@
-"""What every change to a dead-letter topic starts with."""
+"""What every change to a dead-letter topic starts with, and what it reports."""
 
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from threading import Event
+from typing import Any
 
 from kpctl.dlq.ledger.entries import Action
 from kpctl.dlq.ledger.offsets import OffsetSet
@@ -11,6 +14,27 @@ from kpctl.dlq.queue import DeadLetterQueue
 from kpctl.dlq.scan import Progress, Scan
 from kpctl.dlq.selection import Selection
 from kpctl.errors import Refused
+
+
+@dataclass(kw_only=True)
+class ChangeResult(ABC):
+    run: str | None = None
+    """None when nothing was written."""
+    problem: str | None = None
+    """Why the change stopped partway."""
+
+    @property
+    def complete(self) -> bool:
+        return self.problem is None
+
+    @abstractmethod
+    def lines(self) -> list[str]: ...
+
+    def as_json(self) -> dict[str, Any]:
+        return {"run": self.run, "complete": self.complete}
+
+    def _naming_run(self, done: str) -> str:
+        return f"{done} (run {self.run})." if self.run else f"{done}."
 
 
 def check_changeable(queue: DeadLetterQueue) -> LedgerState:

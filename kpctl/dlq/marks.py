@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from threading import Event
 from typing import Any
 
-from kpctl.dlq.changes import changed_since, check_changeable, selected
+from kpctl.dlq.changes import ChangeResult, changed_since, check_changeable, selected
 from kpctl.dlq.ids import format_ids
 from kpctl.dlq.ledger.entries import Action, Entry
 from kpctl.dlq.ledger.offsets import OffsetSet
@@ -37,31 +37,24 @@ class MarkPlan:
         return [f"{self.action.capitalize()} {plural(self.count, 'dead letter')} in {self.topic}."]
 
 
-@dataclass(frozen=True)
-class MarkResult:
+@dataclass
+class MarkResult(ChangeResult):
     action: Action
     matched: int = 0
     marked: int = 0
     skipped: int = 0
     """Changed by a colleague since the plan was made."""
-    run: str | None = None
-
-    @property
-    def complete(self) -> bool:
-        return self.marked + self.skipped == self.matched
 
     def lines(self) -> list[str]:
-        done = f"{self._done.capitalize()} {plural(self.marked, 'dead letter')}"
         return [
-            f"{done} (run {self.run})." if self.run else f"{done}.",
+            self._naming_run(f"{self._done.capitalize()} {plural(self.marked, 'dead letter')}"),
             *([f"A colleague changed {self.skipped:,} meanwhile."] if self.skipped else []),
             *([_BYTES_REMAIN] if self.marked and self.action == Action.DISCARD else []),
         ]
 
     def as_json(self) -> dict[str, Any]:
         return {
-            "run": self.run,
-            "complete": self.complete,
+            **super().as_json(),
             "matched": self.matched,
             self._done: self.marked,
             "skipped": self.skipped,
@@ -127,7 +120,7 @@ def run_marks(
         if letters:
             writer.commit(Entry(plan.action, offsets=letters))
     return MarkResult(
-        plan.action, plan.count, letters.count, plan.count - letters.count, writer.run
+        plan.action, plan.count, letters.count, plan.count - letters.count, run=writer.run
     )
 
 

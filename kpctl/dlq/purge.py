@@ -8,7 +8,7 @@ from typing import Any
 
 from pyroaring import BitMap64
 
-from kpctl.dlq.changes import changed_since, check_changeable, selected
+from kpctl.dlq.changes import ChangeResult, changed_since, check_changeable, selected
 from kpctl.dlq.ledger.entries import Action, Entry
 from kpctl.dlq.ledger.offsets import OffsetSet
 from kpctl.dlq.ledger.reading import read_entries
@@ -61,28 +61,20 @@ class PurgePlan:
 
 
 @dataclass
-class PurgeResult:
+class PurgeResult(ChangeResult):
     matched: int = 0
     behind: int = 0
     awaited: int = 0
     discarded: int = 0
     deleted: int = 0
-    run: str | None = None
-    problem: str | None = None
-
-    @property
-    def complete(self) -> bool:
-        return self.problem is None
 
     def lines(self) -> list[str]:
         done = f"Discarded {self.discarded:,} and deleted {plural(self.deleted, 'record')}"
-        first = f"{done} (run {self.run})." if self.run else f"{done}."
-        return [first, *_what_stays(self.behind, self.awaited)]
+        return [self._naming_run(done), *_what_stays(self.behind, self.awaited)]
 
     def as_json(self) -> dict[str, Any]:
         return {
-            "run": self.run,
-            "complete": self.complete,
+            **super().as_json(),
             "matched": self.matched,
             "discarded": self.discarded,
             "deleted": self.deleted,
@@ -154,9 +146,8 @@ def run_purge(
             result.discarded = discards.count
         try:
             if deletions:
-                _delete(
-                    queue, writer, {number: cuts[number] for number in deletions}, deletions, result
-                )
+                cuts = {number: cuts[number] for number in deletions}
+                _delete(queue, writer, cuts, deletions, result)
         except KpctlError as error:
             result.problem = f"{error}; purge --settled continues it"
     return result

@@ -1,12 +1,13 @@
 """`kpctl dlq export` and `kpctl dlq import`."""
 
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from kpctl.cli.common import Common, Output
-from kpctl.cli.dlq.confirm import Consent, Report, stop_on_signal
+from kpctl.cli.dlq.confirm import Consent, Report, Result, stop_on_signal
 from kpctl.cli.dlq.options import DialectName, Selectors, TopicName, open_queue
 from kpctl.cli.output import note, print_json
 from kpctl.cli.progress import progress
@@ -72,24 +73,11 @@ def import_letters(
             with plan:
                 facts = {"matched": plan.matched, "skipped": plan.matched - plan.count}
                 if report.agreed(plan.lines(), plan.count, **facts):
-                    _carry_out(queue, plan, consent, report)
+                    report.carry_out(partial(_run_import, queue, plan))
 
 
-def _carry_out(
-    queue: "DeadLetterQueue", plan: "ImportPlan", consent: Consent, report: Report
-) -> None:
+def _run_import(queue: "DeadLetterQueue", plan: "ImportPlan", **how: Any) -> Result:
     from kpctl.dlq.archive.importing import run_import
 
-    with stop_on_signal() as stop:
-        with progress("Importing") as advance:
-            result = run_import(
-                queue,
-                plan,
-                reason=consent.reason,
-                transactional=not consent.no_transaction,
-                progress=advance,
-                stop=stop,
-            )
-        report.conclude(result.lines(), result.as_json())
-        if result.problem:
-            raise StoppedPartway(result.problem)
+    with progress("Importing") as advance:
+        return run_import(queue, plan, progress=advance, **how)

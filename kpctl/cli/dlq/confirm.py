@@ -2,18 +2,21 @@
 
 import signal
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from threading import Event
-from typing import Annotated, Any
+from typing import Annotated, Any, Protocol, TypeVar
 
 import typer
 
 from kpctl.cli.common import Output
 from kpctl.cli.output import note, print_json
-from kpctl.errors import KpctlError, Refused
+from kpctl.cli.progress import progress
+from kpctl.errors import KpctlError, Refused, StoppedPartway
 from kpctl.text import printable
+
+Plan = TypeVar("Plan")
 
 
 def _option(*names: str, **options: Any) -> Any:
@@ -50,6 +53,20 @@ class Consent:
             raise Refused("not confirmed, so nothing changed")
 
 
+class Result(Protocol):
+    problem: str | None
+
+    def lines(self) -> list[str]: ...
+
+    def as_json(self) -> dict[str, Any]: ...
+
+
+def planned(make_plan: Callable[..., Plan]) -> Plan:
+    """Calls one of the core's `plan_` functions, with a progress bar and until a signal."""
+    with stop_on_signal() as stop, progress("Planning") as advance:
+        return make_plan(progress=advance, stop=stop)
+
+
 class Report:
     """A context manager that prints one JSON document at its end, whatever happened."""
 
@@ -74,6 +91,15 @@ class Report:
         if count and not dry_run:
             self._consent.ask()
         return not dry_run
+
+    def carry_out(self, run: Callable[..., Result]) -> None:
+        """Calls one of the core's `run_` functions as the flags say, until a signal."""
+        consent = self._consent
+        with stop_on_signal() as stop:
+            result = run(reason=consent.reason, transactional=not consent.no_transaction, stop=stop)
+            self.conclude(result.lines(), result.as_json())
+            if result.problem:
+                raise StoppedPartway(result.problem)
 
     def conclude(self, lines: Iterable[str], document: Mapping[str, Any]) -> None:
         self.document |= document

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from kpctl.cli.common import Common
 from kpctl.cli.dlq.confirm import Consent, Report
 from kpctl.cli.dlq.options import DialectName, LetterId, TopicName, open_queue
-from kpctl.cli.dlq.replay import carry_out, show_diffs
+from kpctl.cli.dlq.replay import confirm_and_replay, show_diffs
 from kpctl.cli.dlq.replay_options import Delivery
 from kpctl.cli.output import note
 
@@ -43,7 +43,7 @@ def edit(
                 return
             plan = plan_edit(queue, letter, value, options)
             show_diffs(queue, plan, common.output)
-            carry_out(queue, plan, report)
+            confirm_and_replay(queue, plan, report)
 
 
 def _edit_until_valid(editable: "Editable", consent: Consent) -> bytes | None:

@@ -1,9 +1,10 @@
 """`kpctl dlq discard` and `kpctl dlq restore`."""
 
+from functools import partial
+
 from kpctl.cli.common import Common
-from kpctl.cli.dlq.confirm import Consent, Report, stop_on_signal
+from kpctl.cli.dlq.confirm import Consent, Report, planned
 from kpctl.cli.dlq.options import DialectName, Selectors, TopicName, open_queue
-from kpctl.cli.progress import progress
 
 
 def discard(
@@ -50,15 +51,6 @@ def _mark(
         selection = selectors.selection(required=True)
         consent.check_someone_can_answer()
         with open_queue(common, topic, dialect) as queue:
-            with stop_on_signal() as stop, progress("Planning") as advance:
-                plan = make_plan(queue, selection, progress=advance, stop=stop)
+            plan = planned(partial(make_plan, queue, selection))
             if report.agreed(plan.lines(), plan.count):
-                with stop_on_signal() as stop:
-                    result = run_marks(
-                        queue,
-                        plan,
-                        reason=consent.reason,
-                        transactional=not consent.no_transaction,
-                        stop=stop,
-                    )
-                    report.conclude(result.lines(), result.as_json())
+                report.carry_out(partial(run_marks, queue, plan))

@@ -1,14 +1,14 @@
 """`kpctl dlq purge`."""
 
+from functools import partial
 from typing import Annotated
 
 import typer
 
 from kpctl.cli.common import Common
-from kpctl.cli.dlq.confirm import Consent, Report, stop_on_signal
+from kpctl.cli.dlq.confirm import Consent, Report, planned
 from kpctl.cli.dlq.options import DialectName, Selectors, TopicName, open_queue
-from kpctl.cli.progress import progress
-from kpctl.errors import StoppedPartway, UsageError
+from kpctl.errors import UsageError
 
 
 def purge(
@@ -36,17 +36,6 @@ def purge(
         selection = None if settled else selectors.selection(required=True)
         consent.check_someone_can_answer()
         with open_queue(common, topic, dialect) as queue:
-            with stop_on_signal() as stop, progress("Planning") as advance:
-                plan = plan_purge(queue, selection, progress=advance, stop=stop)
+            plan = planned(partial(plan_purge, queue, selection))
             if report.agreed(plan.lines(), plan.count, **plan.as_json()):
-                with stop_on_signal() as stop:
-                    result = run_purge(
-                        queue,
-                        plan,
-                        reason=consent.reason,
-                        transactional=not consent.no_transaction,
-                        stop=stop,
-                    )
-                    report.conclude(result.lines(), result.as_json())
-                    if result.problem:
-                        raise StoppedPartway(result.problem)
+                report.carry_out(partial(run_purge, queue, plan))

@@ -3,12 +3,13 @@
 import sys
 from collections.abc import Iterable
 from dataclasses import asdict
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from kpctl.cli.common import Common, Output
-from kpctl.cli.dlq.confirm import Consent, Report, stop_on_signal
+from kpctl.cli.dlq.confirm import Consent, Report, planned, stop_on_signal
 from kpctl.cli.dlq.options import DialectName, Selectors, TopicName, open_queue
 from kpctl.cli.dlq.replay_options import Delivery, Limits, Transforming
 from kpctl.cli.output import note, styled
@@ -56,14 +57,13 @@ def replay(
         options = delivery.options(consent, **asdict(limits), transform=transforming.load())
         consent.check_someone_can_answer()
         with open_queue(common, topic, dialect) as queue:
-            with stop_on_signal() as stop, progress("Planning") as advance:
-                plan = plan_replay(queue, selection, options, progress=advance, stop=stop)
+            plan = planned(partial(plan_replay, queue, selection, options))
             if transforming.diff:
                 show_diffs(queue, plan, common.output)
-            carry_out(queue, plan, report)
+            confirm_and_replay(queue, plan, report)
 
 
-def carry_out(queue: "DeadLetterQueue", plan: "ReplayPlan", report: Report) -> None:
+def confirm_and_replay(queue: "DeadLetterQueue", plan: "ReplayPlan", report: Report) -> None:
     from kpctl.dlq.replay.running import run_replay
 
     counts = {"matched": plan.matched, "failed": plan.failed.total, "skipped": plan.skipped.total}
