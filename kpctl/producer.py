@@ -60,7 +60,9 @@ class Producer:
         sender = self._by_topic.get(topic) or self._open(topic)
         if schema or type(value) is not bytes:
             value = self._encode(topic, value, schema)
-        pairs: Any = list(headers.items() if isinstance(headers, Mapping) else headers)
+        pairs: Any = []
+        if headers:
+            pairs += headers.items() if isinstance(headers, Mapping) else headers
         # A program that has not loaded OpenTelemetry has no trace, and loading it is slow.
         if "opentelemetry.trace" in sys.modules:
             from kpctl.telemetry.propagation import trace_to_headers

@@ -20,6 +20,9 @@ from kpctl.text import plural
 
 _LEAST_PATIENCE = 30.0
 """Seconds for a delivery: long enough to see a new leader elected."""
+_WATCHING = threading.Lock()
+_Outcome = tuple[str, int, int] | ClusterError
+"""A receipt's fields, which are much cheaper to keep than a `Receipt` is to make."""
 
 
 class Receipt(NamedTuple):
@@ -51,12 +54,31 @@ class Failures:
 
 
 class Delivery(Future[Receipt]):
-    """Wait with `result()` or `await`. Either raises `ClusterError` unless it was acknowledged."""
+    """Wait with `result()` or `await`. Either raises `ClusterError` unless it was acknowledged.
+
+    A future's own state costs more than sending the record, and most deliveries are never looked
+    at. So it is made when `Future` first reaches for it: see `__getattr__`.
+    """
 
     def __init__(self, topic: str, failures: Failures | None) -> None:
-        super().__init__()
         self._topic, self._failures = topic, failures
         self._began = time.monotonic()
+        self._outcome: _Outcome | None = None
+        self._watched = False
+
+    def __getattr__(self, name: str) -> Any:
+        with _WATCHING:
+            if not self._watched:
+                # Built apart, so that no other thread sees half of it.
+                future: Future[Receipt] = Future()
+                if self._outcome:
+                    _settle(future, self._outcome)
+                vars(self).update(vars(future), _watched=True)
+        return super().__getattribute__(name)
+
+    def result(self, timeout: float | None = None) -> Receipt:
+        outcome = self._outcome
+        return Receipt(*outcome) if isinstance(outcome, tuple) else super().result(timeout)
 
     def cancel(self) -> bool:
         """A record cannot be called back."""
@@ -71,13 +93,24 @@ class Delivery(Future[Receipt]):
         for observer in send_observers:
             with suppress(Exception):  # a broken metric must not strand the sender
                 observer(self._topic, time.monotonic() - self._began, error is None)
+        outcome: _Outcome
         if error is None:
-            self.set_result(Receipt(self._topic, message.partition(), message.offset()))
-            return
-        failure = delivery_error(error, self._topic)
-        if self._failures is not None:
-            self._failures.add(failure)
-        self.set_exception(failure)
+            outcome = (self._topic, message.partition(), message.offset())
+        else:
+            outcome = delivery_error(error, self._topic)
+            if self._failures is not None:
+                self._failures.add(outcome)
+        with _WATCHING:
+            self._outcome, watched = outcome, self._watched
+        if watched:
+            _settle(self, outcome)
+
+
+def _settle(future: Future[Receipt], outcome: _Outcome) -> None:
+    if isinstance(outcome, tuple):
+        future.set_result(Receipt(*outcome))
+    else:
+        future.set_exception(outcome)
 
 
 def delivery_error(error: KafkaError, topic: str) -> ClusterError:
@@ -108,6 +141,7 @@ class Sender:
                 "queue.buffering.max.messages": 20_000,
             }
         )
+        self._produce: Any = self._client.produce
         self._lock = threading.Lock()
         self._timeout = cluster.timeout
         self._closing = self._closed = False
@@ -131,13 +165,13 @@ class Sender:
     ) -> None:
         """Waits while the queue is full. `report` is called once, on any thread."""
         where = ANY_PARTITION if partition is None else partition
-        produce: Any = self._client.produce
         while True:
             try:
                 with self._lock:
                     if self._closing:
                         raise UsageError("the producer is closed")
-                    produce(topic, value, key, where, report, timestamp=timestamp, headers=headers)
+                    # By position, since the client is slow to parse keywords.
+                    self._produce(topic, value, key, where, report, None, timestamp, headers)
             except BufferError:
                 time.sleep(0.005)
                 continue

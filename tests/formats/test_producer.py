@@ -3,7 +3,7 @@ import json
 import os
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextvars import copy_context
 
 import pytest
@@ -53,6 +53,24 @@ def test_threads_and_tasks_share_a_producer(kafka, cluster, topic):
     with Producer(cluster) as producer, ThreadPoolExecutor(4) as pool:
         batches = list(pool.map(lambda _: asyncio.run(send_and_wait()), range(4)))
     assert sorted(receipt.offset for batch in batches for receipt in batch) == list(range(1200))
+
+
+def test_a_delivery_is_a_future_whether_first_used_before_or_after_its_report(cluster, topic):
+    called = []
+    with Producer(cluster) as producer:
+        deliveries = [producer.send(topic, b"x") for _ in range(2000)]
+        for delivery in reversed(deliveries[::2]):
+            delivery.add_done_callback(called.append)
+        producer.flush()
+        failed = producer.send(topic, os.urandom(3000))
+        with pytest.raises(ClusterError):
+            producer.flush()
+    assert not wait([*deliveries, failed], timeout=0).not_done
+    assert sorted(delivery.result().offset for delivery in called) == list(range(0, 2000, 2))
+    assert asyncio.run(asyncio.wait_for(deliveries[1], 30)) == (topic, 0, 1)
+    assert not hasattr(failed, "offset")
+    with pytest.raises(ClusterError, match=r"max\.message\.bytes"):
+        failed.result()
 
 
 def test_a_missing_topic_fails_at_once_and_is_not_created(kafka, cluster):
