@@ -1,5 +1,6 @@
 """Avro, on fastavro."""
 
+from functools import cached_property
 from io import BytesIO
 from typing import Any
 
@@ -7,7 +8,7 @@ import fastavro
 from confluent_kafka.schema_registry.common.avro import parse_schema_with_repo
 
 from kpctl.codecs.json import read_json
-from kpctl.codecs.schemas.avro_json import from_json, to_json
+from kpctl.codecs.schemas.avro_json import JsonReader, to_json
 from kpctl.codecs.schemas.codec import Codec, Source
 
 
@@ -41,4 +42,8 @@ class AvroCodec(Codec):
         return stream.getvalue()
 
     def _from_json(self, text: bytes, start: bytes) -> bytes:
-        return self._encode(from_json(text, self._schema, self._named), start)
+        return self._encode(self._json_reader.read(text), start)
+
+    @cached_property
+    def _json_reader(self) -> JsonReader:
+        return JsonReader(self._schema, self._named)
