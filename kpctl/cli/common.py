@@ -77,3 +77,7 @@ class Common:
         for line in (f"cluster: {self.config.label}", *self.config.notes):
             print(printable(line), file=sys.stderr)
         return cluster
+
+    def announce_cluster(self) -> None:
+        """For a command that connects through `config`. Raises `UsageError` without an address."""
+        _ = self.cluster

@@ -57,9 +57,8 @@ def consume(
 
     config = common.config
     config.require_writable("consume")
-    source = {"topics": topics, "group": group, "pubsub": pubsub}
-    named = {name: value for name, value in source.items() if value not in (None, [])}
-    settings = Settings(config, given(calling, retrying, flow) | named)
+    flags = given(calling, retrying, flow, topics=topics, group=group, pubsub=pubsub)
+    settings = Settings(config, flags)
     make = partial(_make, settings, watching)
     processes = settings.shared().get("processes", 1)
     consumer = make() if processes == 1 else Processes(make, processes)

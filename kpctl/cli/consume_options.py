@@ -1,28 +1,19 @@
 """The flags of `kpctl consume`. Each is also a key of kpctl.toml's `[consume]` table."""
 
 from dataclasses import asdict, dataclass
-from functools import partial
 from typing import Annotated, Any
 
-import typer
-
+from kpctl.cli.panels import Panel
 from kpctl.errors import UsageError
 
-
-def _option(panel: str, name: str, metavar: str | None, help: str) -> Any:
-    return typer.Option(name, metavar=metavar, help=help, rich_help_panel=panel, show_default=False)
-
-
-_calling, _retrying, _flow, _hook = (
-    partial(_option, panel) for panel in ("Handler", "Retries", "Flow", "Hooks")
-)
+_calling, _retrying, _flow, _hook = map(Panel, ("Handler", "Retries", "Flow", "Hooks"))
 Text = str | None
 Texts = list[str] | None
 
 
-def given(*groups: Any) -> dict[str, Any]:
+def given(*groups: Any, **single: Any) -> dict[str, Any]:
     """The flags that the user gave, under their names in kpctl.toml."""
-    flags = {name: value for group in groups for name, value in asdict(group).items()}
+    flags = {name: value for group in groups for name, value in asdict(group).items()} | single
     return {name.rstrip("_"): value for name, value in flags.items() if value not in (None, [])}
 
 

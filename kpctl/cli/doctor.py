@@ -50,9 +50,9 @@ def doctor(
     """
     from kpctl.doctor.diagnosis import diagnose
 
-    _ = common.cluster  # names it on stderr
-    named = {name: value for name, value in (("topics", topics), ("group", group)) if value}
-    findings = diagnose(common.config, queues or (), given(retrying) | named)
+    common.announce_cluster()
+    flags = given(retrying, topics=topics, group=group or None)
+    findings = diagnose(common.config, queues or (), flags)
     counts = Counter(finding.status for finding in findings)
     rows = [asdict(finding) for finding in findings]
     if common.output is Output.JSON:

@@ -17,7 +17,7 @@ app = group(
         "dlq": "kpctl.cli.dlq.main:app",
         "doctor": "kpctl.cli.doctor:doctor",
         "config": "kpctl.cli.config:app",
-        "completion": "kpctl.cli.completion:completion",
+        "completion": "kpctl.cli.completion_scripts:completion",
     },
     """Consume, retry and dead-letter Kafka records. Browse dead letters and replay them once.
 

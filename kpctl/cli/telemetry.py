@@ -6,8 +6,7 @@ from enum import StrEnum
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
+from kpctl.cli.panels import Panel
 from kpctl.suggest import check_keys
 
 if TYPE_CHECKING:
@@ -28,42 +27,43 @@ class LogFormat(StrEnum):
     JSON = "json"
 
 
-def _option(name: str, help: str, metavar: str | None = None) -> Any:
-    return typer.Option(name, help=help, metavar=metavar, rich_help_panel="Telemetry")
+_option = Panel("Telemetry")
 
 
 @dataclass
 class TelemetryOptions:
     """Each field is also a key of kpctl.toml's `[telemetry]` table."""
 
-    log_level: Annotated[LogLevel | None, _option("--log-level", "Default: info.")] = None
+    log_level: Annotated[LogLevel | None, _option("--log-level", None, "Default: info.")] = None
     log_format: Annotated[
-        LogFormat | None, _option("--log-format", "Default: text on a terminal, else JSON.")
+        LogFormat | None, _option("--log-format", None, "Default: text on a terminal, else JSON.")
     ] = None
     metrics: Annotated[
         str | None,
         _option(
-            "--metrics", "Serve /metrics and the probes. Default host: loopback.", "[HOST:]PORT"
+            "--metrics", "[HOST:]PORT", "Serve /metrics and the probes. Default host: loopback."
         ),
     ] = None
     health: Annotated[
         str | None,
-        _option("--health", "Serve only the probes, /healthz and /readyz.", "[HOST:]PORT"),
+        _option("--health", "[HOST:]PORT", "Serve only the probes, /healthz and /readyz."),
     ] = None
     stale_after: Annotated[
         str | None,
-        _option("--stale-after", "Fail /healthz after so long with no record.", "DURATION"),
+        _option("--stale-after", "DURATION", "Fail /healthz after so long with no record."),
     ] = None
     push_gateway: Annotated[
         str | None,
-        _option("--push-gateway", "Push metrics to this Pushgateway, at exit too.", "URL"),
+        _option("--push-gateway", "URL", "Push metrics to this Pushgateway, at exit too."),
     ] = None
     push_interval: Annotated[
-        str | None, _option("--push-interval", "Time between pushes. Default: 15s.", "DURATION")
+        str | None, _option("--push-interval", "DURATION", "Time between pushes. Default: 15s.")
     ] = None
     tracing: Annotated[
         bool | None,
-        _option("--tracing/--no-tracing", "Default: on when an OTEL_* variable names an exporter."),
+        _option(
+            "--tracing/--no-tracing", None, "Default: on when an OTEL_* variable names an exporter."
+        ),
     ] = None
 
     def checked_table(self, config: "Config") -> dict[str, Any]:

@@ -42,7 +42,7 @@ def browse(
     """
     if on_terminal() and common.output is Output.TABLE:
         selection = selectors.selection()
-        _ = common.cluster  # names it on stderr, or says how to give one
+        common.announce_cluster()
         config = replace(common.config, read_only=True) if read_only else common.config
         open_browser(config, topic, selection, dialect, _flags(common, dialect))
     elif topic is None:

@@ -2,12 +2,13 @@
 
 from dataclasses import asdict, dataclass
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from kpctl.cli.common import Common
 from kpctl.cli.completion import complete_topic
+from kpctl.cli.panels import Panel
 from kpctl.errors import UsageError
 
 if TYPE_CHECKING:
@@ -33,8 +34,7 @@ class State(StrEnum):
     ANY = "any"
 
 
-def _option(name: str, metavar: str | None, help: str) -> Any:
-    return typer.Option(name, metavar=metavar, help=help, rich_help_panel="Selectors")
+_option = Panel("Selectors")
 
 
 Many = list[str] | None
@@ -77,5 +77,5 @@ class Selectors:
 def open_queue(common: Common, topic: str, dialect: str | None = None) -> "DeadLetterQueue":
     from kpctl.dlq.queue import DeadLetterQueue
 
-    _ = common.cluster  # names it on stderr
+    common.announce_cluster()
     return DeadLetterQueue.from_config(common.config, topic, dialect)

@@ -6,9 +6,8 @@ from dataclasses import asdict, dataclass
 from functools import wraps
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
 from kpctl.cli.dlq.confirm import Consent
+from kpctl.cli.panels import Panel
 from kpctl.errors import UsageError
 from kpctl.headers import DEFAULT_RETRY_TOPIC
 
@@ -18,8 +17,7 @@ if TYPE_CHECKING:
     from kpctl.record import Record
 
 
-def _option(name: str, metavar: str | None, help: str) -> Any:
-    return typer.Option(name, metavar=metavar, help=help, rich_help_panel="Replay")
+_option = Panel("Replay")
 
 
 @dataclass
