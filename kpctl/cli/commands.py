@@ -13,6 +13,7 @@ from typing import Any, ClassVar
 import typer
 from typer.core import TyperCommand, TyperGroup
 
+from kpctl.cli.startup import end_start_up
 from kpctl.errors import KpctlError, StoppedPartway
 from kpctl.text import printable
 
@@ -81,6 +82,7 @@ def as_command(function: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(function)
     def command(**given: Any) -> None:
+        end_start_up()
         try:
             gathered = {
                 name: kind(**{f.name: given.pop(f.name) for f in dataclasses.fields(kind)})

@@ -1,32 +1,18 @@
-"""The `kpctl` command."""
+"""The program's entry point."""
 
 import os
 import sys
 
-import typer
-
-from kpctl.cli.commands import group
+from kpctl.cli.startup import begin_start_up
 from kpctl.garbage import collecting_rarely, skip_collection_at_exit
-
-app = group(
-    "kpctl",
-    {
-        "demo": "kpctl.cli.demo:demo",
-        "consume": "kpctl.cli.consume:consume",
-        "produce": "kpctl.cli.produce:produce",
-        "dlq": "kpctl.cli.dlq.main:app",
-        "doctor": "kpctl.cli.doctor:doctor",
-        "config": "kpctl.cli.config:app",
-        "completion": "kpctl.cli.completion_scripts:completion",
-    },
-    """Consume, retry and dead-letter Kafka records. Browse dead letters and replay them once.
-
-    Example: kpctl dlq stats billing-orders-deadletter -b localhost:9092
-    """,
-)
 
 
 def main() -> None:
+    begin_start_up()
+    import typer
+
+    from kpctl.cli.app import app
+
     if "_KPCTL_COMPLETE" in os.environ:
         typer.main.get_install_completion_arguments()  # switches on Typer's answers to the shell
         skip_collection_at_exit()

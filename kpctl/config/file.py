@@ -2,7 +2,6 @@
 
 import os
 import re
-import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -78,6 +77,8 @@ def open_config_file(given: Path | None) -> ConfigFile:
     path = Path(named) if named else next(filter(os.path.exists, (local, _user_file())), None)
     if path is None:
         return ConfigFile(local, {})
+    import tomllib
+
     try:
         file = ConfigFile(path, tomllib.loads(read_text(path)), found_here=path is local)
     except ValueError as error:

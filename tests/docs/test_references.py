@@ -6,7 +6,7 @@ import shlex
 import pytest
 import typer
 
-from kpctl.cli.main import app
+from kpctl.cli.app import app
 from tests.support.manual import BLOCK, PAGES
 
 
