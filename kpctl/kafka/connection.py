@@ -96,6 +96,9 @@ def connect(cluster: Cluster) -> tuple[AdminClient, ClusterMetadata]:
     client = cluster.admin_client(
         fixed={"error_cb": witness.error, "logger": witness, "log_level": 7 if debug else 6}
     )
+    # Nobody reads this answer. The client drops its bootstrap connection at the first metadata and
+    # waits 11 ms before it picks another broker, but it connects to the controller at once.
+    client.describe_cluster(request_timeout=cluster.timeout)
     began = time.monotonic()
     wait = min(0.5, cluster.timeout)
     while True:
