@@ -1,5 +1,6 @@
 """One dead letter in words. The text is not yet safe for a terminal."""
 
+import re
 from collections.abc import Iterator
 
 from kpctl.codecs.display import Decoded, Decoder
@@ -8,6 +9,7 @@ from kpctl.dlq.shape import error_line
 from kpctl.dlq.times import format_age, iso_time
 from kpctl.text import plural
 
+_FRAME = re.compile(r'\s+(File "|at )')
 _ROW = 16
 _DOTTED = bytes(byte if 32 <= byte < 127 else ord(".") for byte in range(256))
 
@@ -57,6 +59,11 @@ def describe_value(data: bytes | None, decoded: Decoded) -> str:
         return "null: a tombstone" if data is None else "empty: 0 bytes"
     kind = "binary" if decoded.kind == "base64" else decoded.kind
     return f"{kind}, {plural(len(data), 'byte')}" + (f"; {decoded.note}" if decoded.note else "")
+
+
+def is_frame(line: str) -> bool:
+    """Whether a line of a Python or Java trace names a place in the code."""
+    return _FRAME.match(line) is not None
 
 
 def hex_dump(data: bytes) -> Iterator[str]:

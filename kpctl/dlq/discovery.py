@@ -28,7 +28,7 @@ _RETRY_TOPIC = re.compile(r"[._-]retry(?:[._-][0-9]+)?$")
 
 
 @dataclass
-class Found:
+class FoundQueue:
     """What could not be read is None, and `problem` says why."""
 
     topic: str
@@ -54,10 +54,10 @@ def find_queues(
     dialects: Dialects | None = None,
     *,
     probe: bool = False,
-    listed: Callable[[list[Found]], None] | None = None,
+    listed: Callable[[list[FoundQueue]], None] | None = None,
     progress: Progress | None = None,
     stop: Event | None = None,
-) -> list[Found]:
+) -> list[FoundQueue]:
     """Those with a telling name or a ledger. `probe` also looks at every other topic's headers.
 
     `listed` is given the former at once, and their counts are then filled in, until `stop`.
@@ -67,14 +67,14 @@ def find_queues(
     names = [name for name in sorted(topics) if not _is_bookkeeping(name, topics)]
     certain = {name for name in names if is_named_like_one(name) or ledger_name(name) in topics}
     candidates = [
-        Found(name, topics[name])
+        FoundQueue(name, topics[name])
         for name in names
         if name in certain or (probe and not _RETRY_TOPIC.search(name))
     ]
     if listed:
         listed([found for found in candidates if found.topic in certain])
 
-    def is_queue(found: Found) -> bool:
+    def is_queue(found: FoundQueue) -> bool:
         is_certain = found.topic in certain
         try:
             if not (stop and stop.is_set()):
@@ -100,7 +100,7 @@ def _is_bookkeeping(name: str, topics: Collection[str]) -> bool:
     return name.startswith("__") or (stem != name and (stem in topics or is_named_like_one(stem)))
 
 
-def _count(found: Found, reader: Reader, dialects: Dialects, is_certain: bool) -> None:
+def _count(found: FoundQueue, reader: Reader, dialects: Dialects, is_certain: bool) -> None:
     admin = reader.admin
     if (topic := admin.find(found.topic)) is None:
         raise MissingTopic(found.topic)

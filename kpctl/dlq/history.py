@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from kpctl.dlq.ids import parse_id
+from kpctl.dlq.ids import Place, parse_id
 from kpctl.dlq.ledger.entries import Action, Entry
 from kpctl.dlq.ledger.fingerprints import SIZE
 from kpctl.dlq.ledger.lease import status
@@ -121,7 +121,7 @@ def _event(start: Entry, entry: Entry) -> Event:
 
 
 def _events_of(
-    place: tuple[int, int], letter: DeadLetter | None, changes: Iterable[tuple[Entry, Entry]]
+    place: Place, letter: DeadLetter | None, changes: Iterable[tuple[Entry, Entry]]
 ) -> Iterator[Event]:
     name = f"{place[0]}:{place[1]}"
     if letter:

@@ -8,6 +8,9 @@ from pyroaring import BitMap64
 
 from kpctl.errors import UsageError
 
+Place = tuple[int, int]
+"""A dead letter's partition and offset."""
+
 Offsets = Mapping[int, BitMap64]
 """A set of offsets for each partition."""
 
@@ -25,7 +28,7 @@ def parse_ids(texts: Iterable[str]) -> list[Span]:
     return [_parse_span(word) for text in texts for word in text.replace(",", " ").split() or [""]]
 
 
-def parse_id(text: str) -> tuple[int, int]:
+def parse_id(text: str) -> Place:
     """The partition and offset of exactly one dead letter."""
     span = _parse_span(text.strip())
     if span.first != span.last:

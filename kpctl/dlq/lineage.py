@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from kpctl.dlq.ids import parse_id
+from kpctl.dlq.ids import Place, parse_id
 from kpctl.dlq.letter import DeadLetter
 from kpctl.dlq.queue import DeadLetterQueue
 from kpctl.dlq.selection import Selection
@@ -11,9 +11,8 @@ from kpctl.errors import UsageError
 CLOCK_SLACK_MS = 300_000
 """How far a consumer's clock may lag behind that of whoever replayed."""
 
-Place = tuple[int, int]
 Link = tuple[Place, DeadLetter | None]
-"""A dead letter's partition and offset, and the letter itself unless it has been deleted."""
+"""A dead letter's place, and the letter itself unless it has been deleted."""
 
 
 def parent_place(letter: DeadLetter, topic: str) -> Place | None:

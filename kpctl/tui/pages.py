@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Mapping
 
-from kpctl.dlq.detail import describe_value, facts, hex_dump, preview, quoted
+from kpctl.dlq.detail import describe_value, facts, hex_dump, is_frame, preview, quoted
 from kpctl.dlq.history import Event, letter_history
 from kpctl.dlq.letter import DeadLetter
 from kpctl.dlq.queue import DeadLetterQueue
@@ -77,8 +77,7 @@ def trace(_: DeadLetterQueue, letter: DeadLetter) -> Iterator[Line]:
         yield []
         yield from _cut_note(len(text), MOST_CHARACTERS, "character")
         for line in _lines(text):
-            is_frame = line.lstrip().startswith(("File ", "at "))
-            yield [(line, "name" if is_frame else "plain")]
+            yield [(line, "name" if is_frame(line) else "plain")]
 
 
 def origin(queue: DeadLetterQueue, letter: DeadLetter) -> Iterator[Line]:

@@ -1,6 +1,5 @@
 """`kpctl dlq show`"""
 
-import re
 import sys
 from collections.abc import Iterable
 from enum import StrEnum
@@ -20,7 +19,6 @@ if TYPE_CHECKING:
     from kpctl.dlq.letter import DeadLetter
 
 _LONGEST_HIGHLIGHT = 100_000
-_FRAME = re.compile(r'\s+(File "|at )')
 
 
 class Part(StrEnum):
@@ -103,7 +101,9 @@ def _print_letter(letter: "DeadLetter", decoder: "Decoder") -> None:
 
 def _highlight_trace(line: str) -> str:
     """In Python's traces and in Java's, the errors start at the margin and the frames do not."""
-    if _FRAME.match(line):
+    from kpctl.dlq.detail import is_frame
+
+    if is_frame(line):
         return styled(line, fg="cyan")
     return line if line[:1].isspace() else styled(line, fg="red")
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from threading import Lock
 
 from kpctl.dlq.browsing.labels import Labels
-from kpctl.dlq.browsing.rows import Place
+from kpctl.dlq.ids import Place
 from kpctl.dlq.ledger.offsets import OffsetSet
 from kpctl.dlq.ledger.state import LedgerState
 from kpctl.dlq.letter import DeadLetter

@@ -4,10 +4,8 @@ from bisect import bisect_right
 from collections.abc import Mapping
 from itertools import accumulate
 
+from kpctl.dlq.ids import Place
 from kpctl.dlq.ledger.offsets import OffsetSet
-
-Place = tuple[int, int]
-"""A partition and an offset."""
 
 
 class Rows:

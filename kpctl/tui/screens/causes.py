@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from kpctl.dlq.browsing.index import CauseSummary, in_state
-from kpctl.dlq.browsing.rows import Place
+from kpctl.dlq.ids import Place
 from kpctl.dlq.selection import Selection
 from kpctl.dlq.shape import error_line
 from kpctl.dlq.stats import SPARKLINE_WIDTH

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable
 
 from kpctl.dlq.browsing.index import CauseSummary, in_state
 from kpctl.dlq.browsing.labels import KEY_BYTES
-from kpctl.dlq.browsing.rows import Place, Rows
+from kpctl.dlq.browsing.rows import Rows
+from kpctl.dlq.ids import Place
 from kpctl.dlq.ledger.offsets import OffsetSet
 from kpctl.text import plural
 from kpctl.tui.screens.status import STATE_TONES, age

@@ -10,7 +10,7 @@ from typing import ClassVar
 from textual.binding import BindingType
 from textual.widget import Widget
 
-from kpctl.dlq.browsing.rows import Place
+from kpctl.dlq.ids import Place
 from kpctl.dlq.selection import Selection
 from kpctl.tui.keys import keys
 from kpctl.tui.pages import PAGES

@@ -9,7 +9,7 @@ from typing import ClassVar
 from textual.binding import BindingType
 
 from kpctl.dlq.dialects import Dialects
-from kpctl.dlq.discovery import Found, find_queues
+from kpctl.dlq.discovery import FoundQueue, find_queues
 from kpctl.dlq.selection import Selection
 from kpctl.errors import ClusterError, KpctlError
 from kpctl.kafka.admin import Admin
@@ -39,8 +39,8 @@ class TopicsScreen(ListScreen):
     def __init__(self, setup: Setup, selection: Selection) -> None:
         super().__init__(setup, _COLUMNS)
         self._selection = selection
-        self._found: list[Found] | None = None
-        self.topics: list[Found] = []
+        self._found: list[FoundQueue] | None = None
+        self.topics: list[FoundQueue] = []
         self._filter = ""
         self._probe = self._opening = False
 
@@ -116,8 +116,8 @@ class TopicsScreen(ListScreen):
         self._show()
         self.cursor_moved()
 
-    def _find(self, stop: Event) -> list[Found]:
-        def listed(found: list[Found]) -> None:
+    def _find(self, stop: Event) -> list[FoundQueue]:
+        def listed(found: list[FoundQueue]) -> None:
             if not (stop.is_set() or self._probe):
                 self._found = found
 

@@ -7,7 +7,7 @@ from textual import events
 from textual.app import ComposeResult
 from textual.containers import Vertical
 
-from kpctl.dlq.browsing.rows import Place
+from kpctl.dlq.ids import Place
 from kpctl.dlq.letter import DeadLetter
 from kpctl.errors import ClusterError, KpctlError
 from kpctl.tui.pages import PAGES

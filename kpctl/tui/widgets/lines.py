@@ -10,14 +10,14 @@ from textual.geometry import Region, Size
 from textual.strip import Strip
 
 from kpctl.tui.keys import keys
-from kpctl.tui.widgets.tones import Toning
+from kpctl.tui.widgets.tones import TonedWidget
 
 Item = TypeVar("Item")
 
 _WHEEL = 3
 
 
-class Lines(Toning, Generic[Item]):
+class Lines(TonedWidget, Generic[Item]):
     """The stylesheet gives it a size and a background. A border or padding would not be drawn."""
 
     ALLOW_SELECT = False

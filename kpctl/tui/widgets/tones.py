@@ -52,7 +52,7 @@ _LOOKS: Mapping[Tone, _Look] = {
 }
 
 
-class Toning(Widget):
+class TonedWidget(Widget):
     _tones: dict[Tone, RichStyle] | None = None
 
     def tone(self, name: Tone) -> RichStyle:
