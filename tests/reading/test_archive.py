@@ -12,6 +12,7 @@ import pytest
 from kpctl import Selection
 from kpctl.dlq.archive.exporting import export_letters
 from kpctl.dlq.archive.importing import run_import
+from kpctl.dlq.archive.lines import Archived
 from kpctl.dlq.archive.planning import plan_import
 from kpctl.dlq.archive.reading import read_export
 from kpctl.dlq.ledger.entries import Action, Entry
@@ -81,9 +82,9 @@ def test_format_1_reads_and_is_recognised_for_ever(fill, path):
     path.write_text(LINE)
     [record] = read_export(path)
     headers = [("a", b"\xff"), ("b", None), ("a", b"")]
-    assert record == (b"k", None, headers, "dlq", "x", 0, 17, 1798884000000, "open")
+    assert record == Archived(b"k", None, headers, "dlq", "x", 0, 17, 1798884000000, "open")
     with plan_import(fill(), path) as plan:
-        assert next(plan.batches())[0].fingerprint.hex() == "5d058990a596641855b4"
+        assert next(plan.additions.batches())[0].fingerprint.hex() == "5d058990a596641855b4"
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r", " \n\n\t\n"])
@@ -105,8 +106,13 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(path, ending):
         (LINE.replace('"format":1', '"format":2'), "later kpctl"),
         (LINE.replace('"partition":0', '"partition":true'), "partition"),
         (LINE.replace("2027-01-02T10:00:00.000Z", "01/02/2027"), "ambiguous"),
+        (LINE.replace('"b"', '"\\u0000"'), "NUL"),
+        (LINE.replace("/w==", "/w="), "headers_b64"),
+        (LINE.replace('"offset":17', '"offset":-1'), "offset to be a whole number"),
+        (LINE.replace('"x"', "7"), "topic_id to be text"),
+        (LINE.replace('"open"', '"shut"'), "unknown state"),
     ],
-    ids=range(10),
+    ids=range(15),
 )
 def test_a_malformed_line_is_named(path, line, complaint):
     path.write_text(f"{LINE}\n\n{line}\n", errors="surrogateescape")

@@ -6,6 +6,7 @@ from threading import Event
 from typing import Any
 
 from kpctl.dlq.archive.planning import Addition, ImportPlan, already_imported
+from kpctl.dlq.changes import ChangeResult
 from kpctl.dlq.ledger.entries import Action, Entry
 from kpctl.dlq.ledger.offsets import OffsetSet
 from kpctl.dlq.ledger.writer import LedgerWriter
@@ -23,16 +24,10 @@ _MARKS = {"replayed": Action.REPLAY, "discarded": Action.DISCARD}
 
 
 @dataclass
-class ImportResult:
+class ImportResult(ChangeResult):
     matched: int
     skipped: int
     sent: int = 0
-    run: str | None = None
-    problem: str | None = None
-
-    @property
-    def complete(self) -> bool:
-        return self.problem is None
 
     def lines(self) -> list[str]:
         skipped = f"; {self.skipped:,} already there" if self.skipped else ""
@@ -40,8 +35,7 @@ class ImportResult:
 
     def as_json(self) -> dict[str, Any]:
         return {
-            "run": self.run,
-            "complete": self.complete,
+            **super().as_json(),
             "matched": self.matched,
             "sent": self.sent,
             "failed": self.matched - self.sent - self.skipped,
@@ -76,7 +70,7 @@ def run_import(
         # With every other writer fenced, this includes whatever was imported since the plan.
         seen = already_imported(queue)
         try:
-            for batch in plan.batches():
+            for batch in plan.additions.batches():
                 if stop and stop.is_set():
                     raise StoppedPartway("interrupted")
                 if fresh := [addition for addition in batch if addition.fingerprint not in seen]:

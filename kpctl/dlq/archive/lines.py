@@ -1,11 +1,14 @@
 """Export format 1: the JSON of `dlq list`, and the exact bytes in base64. See docs/formats.md."""
 
-from binascii import a2b_base64, b2a_base64
-from typing import Any, NamedTuple
+import re
+from collections.abc import Sequence
+from typing import Annotated, Any
 
+import msgspec
 import orjson
 
 from kpctl.codecs.display import Decoder
+from kpctl.codecs.json import write_json
 from kpctl.dlq.letter import DeadLetter
 from kpctl.dlq.selection import STATES
 from kpctl.dlq.shape import shape
@@ -18,13 +21,21 @@ FORMAT = 1
 LONGEST_LINE = 64_000_000
 _EXACT = ("key_b64", "value_b64", "headers_b64")
 _MOST_HEADERS = 100_000  # the client's own limit, past which it cannot read a record
+_Count = Annotated[int, msgspec.Meta(ge=0)]
+_COMPLAINTS = {
+    **dict.fromkeys(("key_b64", "value_b64"), "has a {} that is neither base64 nor null"),
+    "headers_b64": f"needs {{}} to be a list of up to {_MOST_HEADERS:,} [name, base64 or null]",
+    **dict.fromkeys(("format", "partition", "offset"), "needs {} to be a whole number or null"),
+    **dict.fromkeys(("topic", "topic_id", "state"), "needs {} to be text or null"),
+    "timestamp": "needs {} to be a date or null",
+}
 
 
 class Malformed(ValueError):
     """The message completes "line 7 ..."."""
 
 
-class Archived(NamedTuple):
+class Archived(msgspec.Struct):
     """Only the bytes are required of a line. The rest says where and when they were found."""
 
     key: bytes | None
@@ -38,16 +49,30 @@ class Archived(NamedTuple):
     state: str | None
 
 
+class _Line(msgspec.Struct):
+    """What an import reads. msgspec checks each field, and decodes base64 into the bytes."""
+
+    key_b64: bytes | None
+    value_b64: bytes | None
+    headers_b64: Annotated[list[Header], msgspec.Meta(max_length=_MOST_HEADERS)] | None
+    format: _Count | None = None
+    topic: str | None = None
+    topic_id: str | None = None
+    partition: _Count | None = None
+    offset: _Count | None = None
+    timestamp: str | int | None = None
+    state: str | None = None
+
+
 def encode_line(letter: DeadLetter, decoder: Decoder, topic: Topic) -> bytes:
-    headers = [(name, _to_base64(value)) for name, value in letter.headers]
     fields = shape(letter, decoder)
     fields.update(
         format=FORMAT,
         topic=topic.name,
         topic_id=topic.id,
-        key_b64=_to_base64(letter.key),
-        value_b64=_to_base64(letter.value),
-        headers_b64=None if letter.headers_unreadable else headers,
+        key_b64=_in_base64(letter.key),
+        value_b64=_in_base64(letter.value),
+        headers_b64=None if letter.headers_unreadable else _in_base64(letter.headers),
     )
     if not _reads_back(fields["key"], fields["value"]):
         fields["key"] = decoder.key(letter.key, letter.headers).text
@@ -67,23 +92,28 @@ def decode_line(line: str) -> Archived:
         fields = orjson.loads(line)
     except orjson.JSONDecodeError as error:
         raise Malformed(f"is not JSON: {error.msg}, at column {error.pos + 1}") from None
-    if (version := _optional(fields, "format", int)) not in (None, FORMAT):
+    # First, since a later format may differ in any other field.
+    if type(version := fields.get("format")) is int and version != FORMAT:
         raise Malformed(f"is in export format {version}: use a later kpctl")
-    for name in _EXACT:
-        if name not in fields:
-            raise Malformed(f"has no {name}: import reads what `kpctl dlq export` writes")
-    if (state := _optional(fields, "state", str)) not in (None, *STATES):
-        raise Malformed(f"has the unknown state {state[:40]!r}")
+    try:
+        given = msgspec.convert(fields, _Line)
+    except msgspec.ValidationError as error:
+        raise _malformed(fields, error) from None
+    if given.state is not None and given.state not in STATES:
+        raise Malformed(f"has the unknown state {given.state[:40]!r}")
+    headers = given.headers_b64 or []
+    if "\0" in "".join([name for name, _ in headers]):
+        raise Malformed("has a header in headers_b64 whose name holds a NUL")
     return Archived(
-        _from_base64(fields["key_b64"], "key_b64"),
-        _from_base64(fields["value_b64"], "value_b64"),
-        _headers(fields["headers_b64"]),
-        _optional(fields, "topic", str),
-        _optional(fields, "topic_id", str),
-        _optional(fields, "partition", int),
-        _optional(fields, "offset", int),
-        _timestamp(fields.get("timestamp")),
-        state,
+        given.key_b64,
+        given.value_b64,
+        headers,
+        given.topic,
+        given.topic_id,
+        given.partition,
+        given.offset,
+        _timestamp(given.timestamp),
+        given.state,
     )
 
 
@@ -96,40 +126,24 @@ def _reads_back(*fragments: orjson.Fragment) -> bool:
     return True
 
 
-def _to_base64(data: bytes | None) -> str | None:
-    return None if data is None else b2a_base64(data, newline=False).decode()
+def _in_base64(exact: bytes | Sequence[Header] | None) -> orjson.Fragment:
+    """msgspec writes bytes as base64, which orjson cannot."""
+    return orjson.Fragment(write_json(exact))
 
 
-def _from_base64(text: Any, name: str) -> bytes | None:
-    try:
-        return None if text is None else a2b_base64(text, strict_mode=True)
-    except (TypeError, ValueError):
-        raise Malformed(f"has a {name} that is neither base64 nor null") from None
+def _malformed(fields: dict[str, Any], error: msgspec.ValidationError) -> Malformed:
+    for name in _EXACT:
+        if name not in fields:
+            return Malformed(f"has no {name}: import reads what `kpctl dlq export` writes")
+    for name, complaint in _COMPLAINTS.items():
+        if re.search(rf"`\$\.{name}\b", str(error)):
+            return Malformed(complaint.format(name))
+    return Malformed(f"is not a dead letter: {error}")
 
 
-def _headers(pairs: Any) -> list[Header]:
-    if pairs is None:
-        return []
-    if type(pairs) is not list or len(pairs) > _MOST_HEADERS:
-        raise Malformed(f"needs headers_b64 to be a list of up to {_MOST_HEADERS:,} pairs")
-    for pair in pairs:
-        if type(pair) is not list or len(pair) != 2 or type(pair[0]) is not str or "\0" in pair[0]:
-            raise Malformed("has a header in headers_b64 that is not [name, base64 or null]")
-    return [(name, _from_base64(text, "header value")) for name, text in pairs]
-
-
-def _optional(fields: dict[str, Any], name: str, kind: type) -> Any:
-    value = fields.get(name)
-    if value is not None and (type(value) is not kind or (isinstance(value, int) and value < 0)):
-        raise Malformed(f"needs {name} to be {'a whole number' if kind is int else 'text'} or null")
-    return value
-
-
-def _timestamp(given: Any) -> int | None:
+def _timestamp(given: str | int | None) -> int | None:
     if given is None:
         return None
-    if type(given) not in (str, int):
-        raise Malformed("needs timestamp to be a date or null")
     try:
         return date_to_millis(str(given))
     except UsageError as error:

@@ -1,15 +1,13 @@
 """Check a whole export, and set aside what an import of it would add."""
 
-import marshal
-import tempfile
-import zlib
 from collections import Counter
-from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Self
 
+import msgspec
 import orjson
 
+from kpctl.codecs.spool import Spool
 from kpctl.dlq.archive.lines import Archived
 from kpctl.dlq.archive.reading import read_export
 from kpctl.dlq.changes import check_changeable
@@ -18,20 +16,18 @@ from kpctl.dlq.ledger.fingerprints import Fingerprints, fingerprint
 from kpctl.dlq.ledger.reading import read_entries
 from kpctl.dlq.queue import DeadLetterQueue
 from kpctl.dlq.scan import Progress
-from kpctl.errors import Refused, UsageError
+from kpctl.errors import Refused
 from kpctl.headers import Header
 from kpctl.kafka.admin import Topic
 from kpctl.kafka.partitioner import keep_partition
 from kpctl.text import plural
 from kpctl.units import now_ms
 
-_BATCH_RECORDS = 2000
-_BATCH_BYTES = 8_000_000
 _FURTHEST_AHEAD = 3_600_000  # the broker's default message.timestamp.after.max.ms
 _NOW = 0  # to the client, a timestamp of zero means the time of sending
 
 
-class Addition(NamedTuple):
+class Addition(msgspec.Struct, array_like=True):
     fingerprint: bytes
     partition: int
     timestamp: int
@@ -50,14 +46,13 @@ class ImportPlan:
         self.states: Counter[str | None] = Counter()
         self.restamped = 0
         self.moved = 0
-        self._spool = tempfile.TemporaryFile()  # noqa: SIM115
-        self._sizes: list[int] = []
+        self.additions = Spool[Addition](Addition, compressed=True)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._spool.close()
+        self.additions.close()
 
     @property
     def count(self) -> int:
@@ -76,21 +71,6 @@ class ImportPlan:
             *(f"  {count:,} {what}" for what, count in details.items() if count),
         ]
 
-    def keep(self, batch: list[Addition]) -> None:
-        self.states.update(addition.state for addition in batch)
-        packed = zlib.compress(marshal.dumps(list(map(tuple, batch))), 1)
-        try:
-            self._sizes.append(self._spool.write(packed))
-            self._spool.flush()
-        except OSError as error:
-            where = tempfile.gettempdir()
-            raise UsageError(f"cannot write to {where}: {error.strerror}; set TMPDIR") from None
-
-    def batches(self) -> Iterator[list[Addition]]:
-        self._spool.seek(0)
-        for size in self._sizes:
-            yield list(map(Addition._make, marshal.loads(zlib.decompress(self._spool.read(size)))))
-
 
 def plan_import(
     queue: DeadLetterQueue, path: Path, *, progress: Progress | None = None
@@ -106,8 +86,6 @@ def plan_import(
     starts = queue.admin.offsets(topic, "start")
     seen = already_imported(queue)
     plan = ImportPlan(topic.name, int(config.get("max.message.bytes", 0)) or None)
-    batch: list[Addition] = []
-    size = 0
     for record in read_export(path, progress):
         plan.matched += 1
         content = _content(record, plan.matched)
@@ -121,13 +99,11 @@ def plan_import(
         timestamp = record.timestamp if record.timestamp and record.timestamp in accepted else _NOW
         plan.moved += record.partition not in (None, partition)
         plan.restamped += record.timestamp not in (None, timestamp)
+        plan.states[state] += 1
         key, value, headers = record.key, record.value, record.headers
-        batch.append(Addition(digest, partition, timestamp, key, value, headers, state))
-        size += len(content)
-        if len(batch) == _BATCH_RECORDS or size > _BATCH_BYTES:
-            plan.keep(batch)
-            batch, size = [], 0
-    plan.keep(batch)
+        addition = Addition(digest, partition, timestamp, key, value, headers, state)
+        plan.additions.add(addition, len(content))
+    plan.additions.flush()
     return plan
 
 
