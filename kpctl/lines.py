@@ -4,15 +4,17 @@ import codecs
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import partial
+from itertools import chain
 from typing import BinaryIO
 
 from kpctl.codecs.json import read_exact_json
 from kpctl.codecs.schemas.registry import Registry
 from kpctl.codecs.schemas.schema import Schema
+from kpctl.codecs.spool import NoRoom, Spool
 from kpctl.errors import ClusterError, KpctlError, UsageError
 from kpctl.headers import Header
 from kpctl.kafka.client import KafkaError
@@ -24,6 +26,7 @@ from kpctl.outcomes import DecodeError
 _COUNTING = threading.Lock()
 _Line = tuple[int, bytes | None, bytes | None]
 """Its number, key and value."""
+_Encode = Callable[[bytes], bytes] | None
 
 
 @dataclass(frozen=True)
@@ -78,14 +81,13 @@ def send_lines(
     topic, headers = tally.topic, list(form.headers)
     batch_bytes = batch_bytes_for(cluster, topic)
     encode = registry.encoder(topic, form.schema).json if form.schema else None
-    if source.seekable():
-        start = source.tell()
-        deque(_parse(source, form, encode), maxlen=0)
-        source.seek(start)
-    with closing(Sender(cluster, batch_bytes, linger_ms=10)) as sender:
+    with (
+        _checked(source, form, encode) as lines,
+        closing(Sender(cluster, batch_bytes, linger_ms=10)) as sender,
+    ):
         sender.prepare(topic)
         try:
-            for number, key, value in _parse(source, form, encode):
+            for number, key, value in lines:
                 if tally.problem:
                     break
                 report = partial(tally.report, number)
@@ -95,9 +97,36 @@ def send_lines(
             tally.problem = tally.problem or error
 
 
-def _parse(
-    source: BinaryIO, form: LineFormat, encode: Callable[[bytes], bytes] | None
-) -> Iterator[_Line]:
+@contextmanager
+def _checked(source: BinaryIO, form: LineFormat, encode: _Encode) -> Iterator[Iterator[_Line]]:
+    lines = _parse(source, form, encode)
+    if not source.seekable():
+        yield lines
+        return
+    start = source.tell()
+    with closing(Spool[_Line](_Line, compressed=False)) as spool:
+        # Encoding is slow enough to be worth the disk. Other lines are quicker to read again.
+        if encode and _set_aside(lines, spool):
+            yield chain.from_iterable(spool.batches())
+            return
+    deque(lines, maxlen=0)
+    source.seek(start)
+    yield _parse(source, form, encode)
+
+
+def _set_aside(lines: Iterator[_Line], spool: Spool[_Line]) -> bool:
+    """Whether there was room for all."""
+    try:
+        for line in lines:
+            _, key, value = line
+            spool.add(line, len(key or b"") + len(value or b""))
+        spool.flush()
+    except NoRoom:
+        return False
+    return True
+
+
+def _parse(source: BinaryIO, form: LineFormat, encode: _Encode) -> Iterator[_Line]:
     for number, line in enumerate(iter(partial(source.readline, MAX_RECORD_BYTES), b""), 1):
         try:
             if len(line) == MAX_RECORD_BYTES:

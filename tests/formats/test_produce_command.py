@@ -1,5 +1,6 @@
 import json
 import os
+import resource
 
 import pytest
 
@@ -66,3 +67,21 @@ def test_lines_are_encoded_with_a_schema_file_or_the_latest(cli, kafka, topic, r
     cli("produce", "-t", topic, "--schema", "order.avsc", stdin=b'{"id":1}\n')
     cli("produce", "-t", topic, "--schema", "latest", stdin=b'{"id":2}\n')
     assert records(kafka, topic) == [(None, b"\0\0\0\0\1\2"), (None, b"\0\0\0\0\1\4")]
+
+
+@pytest.mark.parametrize("room", [1000, 10**9], ids=["full disk", "room"])
+def test_a_file_with_a_schema_is_sent_whole_or_not_at_all(cli, kafka, topic, registry, room):
+    def produce(lines):
+        return cli.start(
+            *("produce", "-t", topic, "--schema", "order.avsc", "--key-field", "id"),
+            cli.write("in.jsonl", lines),
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
+        ).wait()
+
+    cli.env["KPCTL_REGISTRY_URL"] = registry.url
+    cli.env["PYTHONDONTWRITEBYTECODE"] = "1"  # the limit would cut a cached module short
+    cli.write("order.avsc", json.dumps(avro_record(id="int")))
+    lines = "".join(f'{{"id":{number}}}\n' for number in range(4500))
+    assert produce(lines + '{"id":1.5}') == 2
+    assert produce(lines) == 0
+    assert [int(key) for key, _ in records(kafka, topic)] == list(range(4500))
