@@ -2,7 +2,7 @@
 
 import os
 import sys
-from contextlib import AbstractContextManager, closing, nullcontext
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, BinaryIO
 
@@ -17,6 +17,9 @@ from kpctl.text import plural
 
 if TYPE_CHECKING:
     from kpctl.codecs.schemas.schema import Schema
+
+_READ_BYTES = 262_144
+"""Each read hands the GIL to the thread that serves delivery reports, so reads should be few."""
 
 
 def produce(
@@ -127,13 +130,13 @@ def produce(
         raise tally.problem
 
 
-def _open(file: Path | None) -> AbstractContextManager[BinaryIO]:
+def _open(file: Path | None) -> BinaryIO:
     if file is None or str(file) == "-":
         if sys.stdin is None:
             raise UsageError("stdin is closed: name a file to send")
-        return nullcontext(sys.stdin.buffer)
+        return open(sys.stdin.fileno(), "rb", _READ_BYTES, closefd=False)
     try:
-        return file.open("rb")
+        return file.open("rb", _READ_BYTES)
     except OSError as error:
         raise UsageError(f"cannot read {file}: {error.strerror}") from None
 
