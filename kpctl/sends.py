@@ -10,4 +10,4 @@ pending_sends: ContextVar[list[Future[Any]] | None] = ContextVar("pending_sends"
 them: they resolve by themselves, and one that fails is the handler's failure."""
 
 send_observers: list[Callable[[str, float, bool], None]] = []
-"""Called with the topic, the seconds taken and success, on a producer's own thread."""
+"""Called with the topic, the seconds taken and success, on any thread."""

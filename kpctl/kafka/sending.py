@@ -87,7 +87,9 @@ class Delivery(Future[Receipt]):
     def __await__(self) -> Generator[Any, None, Receipt]:
         import asyncio
 
-        return asyncio.wrap_future(self).__await__()
+        if not self._outcome:
+            yield from asyncio.wrap_future(self).__await__()
+        return self.result()
 
     def report(self, error: KafkaError | None, message: Any) -> None:
         for observer in send_observers:
