@@ -1,7 +1,8 @@
 """How a record names its schema: by id or GUID, in front of the payload or in a header."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+
+import msgspec
 
 from kpctl.headers import Header
 
@@ -9,7 +10,7 @@ KEY_HEADER, VALUE_HEADER = "__key_schema_id", "__value_schema_id"
 _LENGTHS = {b"\x00": 5, b"\x01": 17}
 
 
-class Framed(NamedTuple):
+class Framed(msgspec.Struct, frozen=True):
     reference: bytes
     """A zero byte and a four-byte id, or a one and a sixteen-byte GUID."""
     body: bytes
