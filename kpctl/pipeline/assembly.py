@@ -93,7 +93,9 @@ def assemble(
             force.crews, intake.retries, settlement, results.attention, aborted, drain_timeout
         )
         from_latest = new_to_group if options.start_from == "latest" else []
-        membership = Membership(consumer, group, topology, committer, wind_down, from_latest, admin)
+        membership = Membership(
+            consumer, group, topology, committer, wind_down, from_latest, admin, gate
+        )
         backpressure = Backpressure(max(2 * (route.batch_size or 0) for route in routes) or 1)
         yield Engine(
             consumer=consumer,

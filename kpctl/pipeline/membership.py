@@ -1,14 +1,16 @@
 """This consumer's place in its group: which partitions it owns, and how it gives them up."""
 
+import time
 from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
-from kpctl.errors import ClusterError
+from kpctl.errors import ClusterError, Denied, MissingTopic
 from kpctl.kafka.admin import Admin
 from kpctl.kafka.client import Consumer, KafkaError, KafkaException, TopicPartition
 from kpctl.kafka.failures import cluster_error
 from kpctl.pipeline.breadcrumbs import feed_code
 from kpctl.pipeline.commits import Committer
+from kpctl.pipeline.gate import Gate
 from kpctl.pipeline.note import is_from_predecessor, read_note
 from kpctl.pipeline.offsets import OffsetTracker
 from kpctl.pipeline.partition import Partition, Place
@@ -16,6 +18,7 @@ from kpctl.pipeline.topology import Topology
 from kpctl.telemetry.logs import get_logger
 
 _Callback = Callable[[list[TopicPartition]], None]
+_RETRY_GAP = 0.1
 
 
 class Membership:
@@ -34,12 +37,13 @@ class Membership:
         wind_down: Callable[[Collection[Partition], bool], object],
         from_latest: Collection[str],
         admin: Admin,
+        gate: Gate,
     ) -> None:
         self.partitions: dict[Place, Partition] = {}
         self.joined = False
         self.stopper: BaseException | None = None
         self._consumer, self._group, self._topology = consumer, group, topology
-        self._committer, self._wind_down = committer, wind_down
+        self._committer, self._wind_down, self._gate = committer, wind_down, gate
         self._from_latest, self._admin, self._timeout = from_latest, admin, admin.cluster.timeout
 
     def join(self) -> None:
@@ -75,23 +79,27 @@ class Membership:
 
     def _assigned(self, places: list[TopicPartition]) -> None:
         self.joined = True
-        if not places:
+        if not places or (commits := self._read_commits(places)) is None:
             return
-        for place in places:
-            self._adopt((place.topic, place.partition), OffsetTracker())
-        get_logger().info("partitions assigned", partitions=_names(self._find(places)))
-        try:
-            commits = self._admin.onlookers.committed(self._group, places)
-        except ClusterError as error:
-            if self._from_latest:
-                raise
-            # The client finds the offsets by itself. Only the notes are missed.
-            get_logger().warning("finished records may repeat", error=str(error))
-            return
+        adopted = [self._adopt((at.topic, at.partition), OffsetTracker()) for at in places]
+        get_logger().info("partitions assigned", partitions=_names(adopted))
         try:
             self._resume_from(commits)
         except KafkaException as error:
+            self._forget(adopted)
             raise cluster_error(error.args[0], "settle where to begin") from None
+
+    def _read_commits(self, places: list[TopicPartition]) -> list[TopicPartition] | None:
+        """None after a stop. Unchecked, an offset could be that of a topic since made again."""
+        while not self._gate.closed:
+            try:
+                return self._admin.onlookers.committed(self._group, places)
+            except (Denied, MissingTopic):
+                raise
+            except ClusterError as error:
+                get_logger().warning("cannot read the commits, trying again", error=str(error))
+                time.sleep(_RETRY_GAP)
+        return None
 
     def _resume_from(self, commits: list[TopicPartition]) -> None:
         moved = []

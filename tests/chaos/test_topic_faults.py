@@ -12,6 +12,9 @@ from kpctl.dlq.replay.options import ReplayOptions
 from kpctl.dlq.replay.planning import plan_replay
 from kpctl.dlq.replay.running import run_replay
 from kpctl.dlq.selection import Selection
+from kpctl.errors import ClusterError
+from kpctl.kafka.onlookers import Onlookers
+from kpctl.pipeline.membership import Membership
 from tests.support.outage import Outage
 from tests.support.plain import wait_until
 
@@ -54,6 +57,30 @@ def test_a_stop_just_after_a_topic_was_recreated_commits_no_old_offset(kafka, cl
     kafka.send(topic, values(b"new", 500))
     Consumer(cluster, topic, route).run(until_drained=True)
     assert seen >= set(values(b"new", 500))
+
+
+def test_an_old_offset_is_not_trusted_while_the_commits_cannot_be_read(kafka, cluster, monkeypatch):
+    topic, seen = kafka.create("orders", 1), set()
+    route = Route(topic, lambda record: seen.add(record.value))
+    kafka.send(topic, values(b"old", 200))
+    Consumer(cluster, topic, route).run(until_drained=True)
+    recreate(kafka, topic)
+    kafka.send(topic, values(b"new", 500))
+
+    committed, outages, assigned = Onlookers.committed, [ClusterError("down")] * 2, Event()
+
+    def unreadable_at_first(self, group, partitions):
+        if assigned.is_set() and outages:
+            raise outages.pop()
+        return committed(self, group, partitions)
+
+    join = Membership.join
+    monkeypatch.setattr(Onlookers, "committed", unreadable_at_first)
+    monkeypatch.setattr(Membership, "join", lambda self: (assigned.set(), join(self)))
+    with Consumer(cluster, topic, route) as consumer:
+        consumer.start()
+        wait_until(lambda: b"new 499" in seen)
+    assert not outages and seen >= set(values(b"new", 500))
 
 
 def test_failures_wait_for_a_deleted_dead_letter_topic_and_reach_its_successor(kafka, cluster):
