@@ -5,8 +5,9 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_YOUNG_OBJECTS = 20_000
+_YOUNG_OBJECTS = 100_000
 _LARGEST_DEFAULT = 2000
+_BYTES_BETWEEN_SWEEPS = 32 << 20
 
 
 def skip_collection_at_exit() -> None:
@@ -27,3 +28,16 @@ def collecting_rarely() -> Iterator[None]:
         yield
     finally:
         gc.set_threshold(young)
+
+
+class Sweeper:
+    """The collector counts objects, not bytes, and a handler's cycle can keep a large record."""
+
+    def __init__(self) -> None:
+        self._bytes = 0
+
+    def saw(self, size: int) -> None:
+        self._bytes += size
+        if self._bytes > _BYTES_BETWEEN_SWEEPS and gc.isenabled():
+            self._bytes = 0
+            gc.collect(1)

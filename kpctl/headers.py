@@ -1,6 +1,6 @@
 """Header format 1: UTF-8 text, decimal numbers, epoch milliseconds. See docs/formats.md."""
 
-from typing import NamedTuple
+from msgspec import Struct
 
 Header = tuple[str, bytes | None]
 
@@ -33,7 +33,7 @@ DEFAULT_RETRY_TOPIC = "{group}-{topic}-retry"
 DEFAULT_DEADLETTER_TOPIC = "{group}-{topic}-deadletter"
 
 
-class Origin(NamedTuple):
+class Origin(Struct, frozen=True, gc=False):
     """Where a record was read on its main topic."""
 
     topic: str

@@ -1,6 +1,6 @@
 """What a handler raises to say what should become of its record."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from kpctl.units import Duration, format_duration, to_seconds
@@ -58,15 +58,16 @@ class BatchFailure(Exception):
             raise TypeError("BatchFailure takes an exception for each record, such as ValueError()")
 
 
-def causes(error: BaseException) -> Iterator[BaseException]:
+def causes(error: BaseException) -> list[BaseException]:
+    """`error`, and then what it was raised from."""
+    chain: list[BaseException] = []
     link: BaseException | None = error
-    for _ in range(_LONGEST_CHAIN):
-        if link is None:
-            return
-        yield link
+    while link is not None and len(chain) < _LONGEST_CHAIN:
+        chain.append(link)
         # A task group wraps what its one failing task raised.
         alone = isinstance(link, BaseExceptionGroup) and len(link.exceptions) == 1
         link = link.exceptions[0] if alone else link.__cause__  # type: ignore[attr-defined]
+    return chain
 
 
 def says(error: BaseException, attribute: str) -> bool:

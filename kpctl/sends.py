@@ -1,11 +1,16 @@
 """What a `Producer` tells the rest of the process about its sends."""
 
-from collections.abc import Callable
-from concurrent.futures import Future
+from collections.abc import Callable, Generator
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, Protocol
 
-pending_sends: ContextVar[list[Future[Any]] | None] = ContextVar("pending_sends", default=None)
+
+class Send(Protocol):
+    def result(self) -> object: ...
+    def __await__(self) -> Generator[Any, None, object]: ...
+
+
+pending_sends: ContextVar[list[Send] | None] = ContextVar("pending_sends", default=None)
 """Set around handler calls. Each send adds its delivery here, and whoever set it must wait for
 them: they resolve by themselves, and one that fails is the handler's failure."""
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from kpctl.codecs.json import write_json
 from kpctl.pipeline.job import Failure, Feed, Job
 from kpctl.pipeline.options import Options
-from kpctl.pipeline.policy import Kind, Policy
+from kpctl.pipeline.policy import Policy
 from kpctl.pipeline.rehearsal import Rehearsal, as_jobs, rehearse
 from kpctl.pipeline.route import Handler, Route
 from kpctl.record import Record
@@ -99,11 +99,12 @@ class _Run:
             self._failed(failure)
 
     def _failed(self, failure: Failure[Feed]) -> None:
-        job, error, (kind, delay), _, in_place = failure
+        job, error = failure.job, failure.error
+        kind, delay = failure.verdict.kind, failure.verdict.delay
         outcome, failed = self._outcome, Failed(job, error, delay)
-        if kind is Kind.OMITTED:
+        if kind == "omitted":
             outcome.omitted.append(job)
-        elif kind is Kind.FATAL:
+        elif kind == "fatal":
             outcome.fatal = failed
         elif delay is None:
             outcome.deadlettered.append(failed)
@@ -113,7 +114,7 @@ class _Run:
         else:
             outcome.retried.append(failed)
             self._announce(self._hooks.on_retry, job, error)
-            if not in_place:
+            if not failure.in_place:
                 due = self._rehearsal.clock.elapsed + delay
                 heapq.heappush(self._retry_topic, (due, next(self._arrivals), failure.next_job()))
 

@@ -11,7 +11,6 @@ from kpctl.dlq.selection import Selection
 from kpctl.errors import ClusterError, KpctlError, StoppedPartway
 from kpctl.pipeline.explanation import explain
 from kpctl.pipeline.options import Options
-from kpctl.pipeline.policy import Kind
 from kpctl.pipeline.rehearsal import Rehearsal, as_jobs, rehearse
 from kpctl.pipeline.route import Route
 from kpctl.record import Record
@@ -93,13 +92,14 @@ def _try_batch(letters: list[DeadLetter], rehearsal: Rehearsal, trial: Trial, to
         handled, failures = rehearsal.take_reports()
         for job in handled:
             trial.row_of(tried[job.position]).passed += 1
-        for job, error, verdict, _, _ in failures:
-            row = trial.row_of(letter := tried[job.position])
-            if verdict.kind is Kind.FATAL:
+        for failure in failures:
+            error, verdict = failure.error, failure.verdict
+            row = trial.row_of(letter := tried[failure.job.position])
+            if verdict.kind == "fatal":
                 raise StoppedPartway(
                     f"the handler stopped at {letter.id}: {explain(error).message}"
                 )
-            if verdict.kind is Kind.OMITTED:
+            if verdict.kind == "omitted":
                 row.omitted += 1
                 continue
             row.failed += 1

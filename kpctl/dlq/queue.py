@@ -46,7 +46,11 @@ class DeadLetterQueue:
         self.read_only = read_only
         self.admin = Admin(cluster)
         self.reader = Reader(self.admin)
-        self.topic = self.admin.describe(topic)
+        try:
+            self.topic = self.admin.describe(topic)
+        except BaseException:
+            self.close()
+            raise
         self.dialects = (dialects or Dialects()).on_topic(topic, self.admin.topics)
         self._ledger: LedgerState | None = None
 
@@ -70,6 +74,7 @@ class DeadLetterQueue:
     def close(self) -> None:
         self.reader.close()
         self.admin.close()
+        self.decoder.registry.close()
 
     @property
     def ledger(self) -> LedgerState:

@@ -14,7 +14,7 @@ from kpctl.kafka.client import KafkaError, KafkaException
 from kpctl.kafka.cluster import Cluster
 from kpctl.kafka.failures import TOO_LARGE, cluster_error
 from kpctl.kafka.partitioner import ANY_PARTITION
-from kpctl.kafka.transactions import fitting_batch_bytes
+from kpctl.kafka.sizes import fitting_batch_bytes
 from kpctl.sends import send_observers
 from kpctl.text import plural
 

@@ -13,21 +13,12 @@ from kpctl.kafka.failures import DENIED, cluster_error
 TRANSACTION_TIMEOUT = 10.0
 """Seconds. A killed writer's open transaction holds up consumers until the broker aborts it."""
 
-SAFE_BATCH_BYTES = 16_384
-"""Java's default, which any topic in use accepts."""
-USUAL_SIZE_LIMIT = 1_048_588
-
 _FENCED = frozenset(
     {KafkaError._FENCED, KafkaError.PRODUCER_FENCED, KafkaError.INVALID_PRODUCER_EPOCH}
 )
 _NO_TRANSACTIONS = frozenset(
     {KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED, KafkaError._UNSUPPORTED_FEATURE}
 )
-
-
-def fitting_batch_bytes(size_limit: int | None) -> int:
-    """The broker rejects a batch over the topic's limit, however small its records are."""
-    return min(size_limit, USUAL_SIZE_LIMIT) * 9 // 10 if size_limit else SAFE_BATCH_BYTES
 
 
 class Fenced(StoppedPartway):

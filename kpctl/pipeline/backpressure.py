@@ -30,17 +30,21 @@ class Backpressure:
     def __init__(self, fewest: int = 1) -> None:
         self._fewest = fewest
         self._paused: set[Place] = set()
+        self._grown: set[Place] = set()
+        """Only these can have become full, so the rest need no look."""
         self._full_since: float | None = None
         self._congested_until = -math.inf
         self._record_weight: float = TOTAL_BYTES / 100
 
-    def saw(self, records: int, size: int) -> None:
+    def saw(self, place: Place, records: int, size: int) -> None:
+        self._grown.add(place)
         self._record_weight = RECORD_OVERHEAD + size / records
 
     def advise(self, partitions: Mapping[Place, Partition], now: float) -> Advice:
         share = TOTAL_BYTES / max(len(partitions), 1)
         full, resume = [], []
-        for place, partition in partitions.items():
+        for place in filter(partitions.__contains__, self._grown | self._paused):
+            partition = partitions[place]
             # A pause outlives a revoke, so this also resumes a partition that is assigned again.
             if place in self._paused:
                 if self._load(partition, share) <= LOW_WATER:
@@ -48,6 +52,7 @@ class Backpressure:
             elif self._load(partition, share) >= 1:
                 full.append(place)
         self._paused.difference_update(resume)
+        self._grown = set(full)
 
         if not full:
             self._full_since = None

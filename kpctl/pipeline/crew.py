@@ -18,7 +18,8 @@ from kpctl.references import is_async
 from kpctl.units import to_seconds
 
 LONGEST_RUN = 512
-_RUN_SECONDS = 0.005
+_RUN_SECONDS = 0.05
+_LOOP_TURN_SECONDS = 0.005
 
 AfterRun = Callable[[Jobs, Waiter], Awaitable[None]]
 
@@ -102,5 +103,5 @@ class Crew:
         now = waiter.now()
         is_hogging = self._latest is waiter and now > self._break_due
         if is_hogging or self._latest is not waiter:
-            self._latest, self._break_due = waiter, now + _RUN_SECONDS
+            self._latest, self._break_due = waiter, now + _LOOP_TURN_SECONDS
         return is_hogging

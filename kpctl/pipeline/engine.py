@@ -64,7 +64,7 @@ class Engine:
     def _turn(self) -> None:
         attention = self.wind_down.attention
         attention.clear()
-        if not self.fetcher.fetch(self._patience()):
+        if not self.fetcher.fetch(0 if self.fetcher.has_backlog else self._patience()):
             attention.wait(BUSY_POLL)
         self.settlement.collect()
         # With the breaker open, retries that can never pass must not be the only probes.
@@ -75,7 +75,7 @@ class Engine:
         if ready := self.pacing.ready_to_commit():
             if not self.committer.commit_now(self.consumer, {job.feed for job in ready}):
                 self.pacing.committed(ready)
-        elif now >= self._next_commit or (self.until.drained and not self._in_flight()):
+        elif now >= self._next_commit or (self.until.drained and self._has_caught_up()):
             self._next_commit = now + (self.commit_interval or _UPKEEP_INTERVAL)
             self.committer.commit_soon(self.consumer, partitions)
         if now >= self._next_upkeep:
@@ -93,6 +93,9 @@ class Engine:
         if self.intake.budget != 0 and (due := retries.next_due) is not None:
             patience = min(patience, max(due - now_ms(), 1) / 1000)
         return patience
+
+    def _has_caught_up(self) -> bool:
+        return not (self.fetcher.has_backlog or self._in_flight())
 
     def _in_flight(self) -> int:
         return sum(len(partition.tracker) for partition in self.membership.partitions.values())

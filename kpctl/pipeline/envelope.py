@@ -1,42 +1,51 @@
 """The headers that a failed record travels with, written and read."""
 
+import math
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from kpctl import headers as names
 from kpctl.headers import Header, Origin, read_number
-from kpctl.pipeline.explanation import Explanation, shorten
-from kpctl.pipeline.policy import LONGEST_WAIT, Kind
-from kpctl.record import Record
+from kpctl.pipeline.explanation import explain, shorten
+from kpctl.pipeline.job import Failure
+from kpctl.pipeline.policy import LONGEST_WAIT
 
 _TRIMMED_MESSAGE_BYTES = 200
 _MOST_ATTEMPTS = 2**31
+_ERROR_CLASSES = {kind: (names.ERROR_CLASS, kind.encode()) for kind in ("retriable", "unretriable")}
 
 
-class RetryState(NamedTuple):
+class RetryState(Struct, gc=False):
     origin: Origin | None
     group: bytes | None
     attempts: int
     due: int
 
 
-def retry_headers(
-    record: Record, carried: Sequence[Header], attempts: int, due: int
-) -> list[Header]:
-    return [*_failed(record, carried, attempts), (names.DUE, b"%d" % due)]
-
-
-def dead_letter_headers(
-    record: Record, carried: Sequence[Header], attempts: int, error: Explanation, kind: Kind
-) -> list[Header]:
-    return [
-        *_failed(record, carried, attempts),
-        (names.ERROR_TYPE, error.type.encode()),
-        (names.ERROR_MESSAGE, error.message.encode()),
-        (names.ERROR_TRACE, error.trace.encode()),
-        (names.ERROR_CLASS, b"retriable" if kind is Kind.RETRIABLE else b"unretriable"),
-    ]
+def failure_headers(failure: Failure[Any], carried: Sequence[Header], now: float) -> list[Header]:
+    """For the record's retry, or its dead letter. `now` is in epoch seconds."""
+    job, verdict = failure.job, failure.verdict
+    message = job._message
+    topic, partition, group, attempts = _recurring(
+        message.topic(), message.partition(), job.group, failure.attempts
+    )
+    offset = (names.ORIGIN_OFFSET, b"%d" % message.offset())
+    timestamp = (names.ORIGIN_TIMESTAMP, b"%d" % message.timestamp()[1])
+    headers = [*(carried and _kept(carried)), topic, partition, offset, timestamp, group, attempts]
+    if verdict.delay is not None:
+        headers.append((names.DUE, b"%d" % math.ceil((now + verdict.delay) * 1000)))
+        return headers
+    said = explain(failure.error)
+    headers += (
+        (names.ERROR_TYPE, said.type.encode()),
+        (names.ERROR_MESSAGE, said.message.encode()),
+        (names.ERROR_TRACE, said.trace.encode()),
+        _ERROR_CLASSES[verdict.kind],
+    )
+    return headers
 
 
 def without_trace(headers: Sequence[Header]) -> list[Header]:
@@ -67,16 +76,6 @@ def read_retry(headers: Sequence[Header], now: int) -> RetryState:
         due = 0
     attempts = min(read_number(found.get(names.ATTEMPTS)) or 0, _MOST_ATTEMPTS)
     return RetryState(origin, found.get(names.GROUP), attempts, due)
-
-
-def _failed(record: Record, carried: Sequence[Header], attempts: int) -> list[Header]:
-    message = record._message
-    topic, partition, group, count = _recurring(
-        message.topic(), message.partition(), record.group, attempts
-    )
-    offset = (names.ORIGIN_OFFSET, b"%d" % message.offset())
-    timestamp = (names.ORIGIN_TIMESTAMP, b"%d" % message.timestamp()[1])
-    return [*(carried and _kept(carried)), topic, partition, offset, timestamp, group, count]
 
 
 def _kept(carried: Sequence[Header]) -> list[Header]:

@@ -1,22 +1,29 @@
 """An exception as the text that logs and dead letters carry."""
 
+import os
 import traceback
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
+
+from msgspec import Struct
 
 ERROR_BYTES = 8000
 """Type, message and trace together. With the class and the names, they stay within 8 KB."""
 
-_PACKAGE = Path(__file__).parents[1]
+_PACKAGE = f"{Path(__file__).parents[1]}{os.sep}"
+_DEMO = f"{_PACKAGE}demo{os.sep}"
 _TYPE_BYTES = 250
 _MESSAGE_BYTES = 2000
 _LONGEST_CHAIN = 10
+_MOST_FRAMES = 2000
+"""The traceback of one exception that is raised for record after record grows without end."""
 _CAUSED = "\nThe above exception was the direct cause of the following exception:\n\n"
 _DURING = "\nDuring handling of the above exception, another exception occurred:\n\n"
 
+_Frame = tuple[str, int, str, None]
 
-class Explanation(NamedTuple):
+
+class Explanation(Struct, gc=False):
     type: str
     message: str
     trace: str
@@ -59,14 +66,16 @@ def _trace(error: BaseException, name: str, message: str, depth: int = 1) -> str
     """Python's own format. `traceback.format_exception` alone costs more than the forward."""
     if isinstance(error, BaseExceptionGroup):
         return "".join(traceback.format_exception(error))
-    frames = []
+    frames: list[_Frame] = []
     entry = error.__traceback__
-    while entry:
+    while entry and len(frames) < _MOST_FRAMES:
         code = entry.tb_frame.f_code
-        frames.append((code.co_filename, entry.tb_lineno, code.co_name, None))
+        # kpctl's own frames say nothing about why a handler failed.
+        if not (file := code.co_filename).startswith(_PACKAGE) or file.startswith(_DEMO):
+            frames.append((file, entry.tb_lineno, code.co_name, None))
         entry = entry.tb_next
     text = f"{_stack(tuple(frames))}{name}{message and ': '}{message}\n"
-    if isinstance(notes := vars(error).get("__notes__"), list):
+    if isinstance(notes := error.__dict__.get("__notes__"), list):
         text += "".join(f"{note}\n" for note in notes if isinstance(note, str))
     earlier = error.__cause__ if error.__suppress_context__ else error.__context__
     if earlier is None or depth == _LONGEST_CHAIN:
@@ -76,13 +85,6 @@ def _trace(error: BaseException, name: str, message: str, depth: int = 1) -> str
 
 
 @lru_cache(maxsize=256)
-def _stack(frames: tuple[tuple[str, int, str, None], ...]) -> str:
-    shown = [frame for frame in frames if not _is_machinery(frame[0])]
-    lines = traceback.format_list(shown)
+def _stack(frames: tuple[_Frame, ...]) -> str:
+    lines = traceback.format_list(frames)
     return "".join(["Traceback (most recent call last):\n", *lines]) if lines else ""
-
-
-def _is_machinery(filename: str) -> bool:
-    """kpctl's own frames say nothing about why a handler failed."""
-    path = Path(filename)
-    return path.is_relative_to(_PACKAGE) and not path.is_relative_to(_PACKAGE / "demo")

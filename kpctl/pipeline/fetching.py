@@ -6,6 +6,7 @@ from itertools import compress, count, groupby
 from typing import Any
 
 from kpctl.errors import ClusterError
+from kpctl.garbage import Sweeper
 from kpctl.kafka.client import Consumer, KafkaError, Message, TopicPartition
 from kpctl.kafka.failures import DENIED, MISSING, cluster_error
 from kpctl.pipeline.backpressure import Backpressure
@@ -31,17 +32,19 @@ class Fetcher:
         on_missing_topic: Callable[[], None],
     ) -> None:
         self.closed = False
+        self.has_backlog = False
+        """The last poll got all that it asked for, so the next need not wait."""
         self.problem: str | None = None
         self.stopper: ClusterError | None = None
         self._consumer, self._membership, self._intake = consumer, membership, intake
         self._backpressure, self._on_missing_topic = backpressure, on_missing_topic
-        self._has_backlog = False
+        self._sweeper = Sweeper()
 
     def fetch(self, patience: float) -> bool:
         """Returns False, without polling, when the handlers should first catch up."""
         budget = self._intake.budget
         if self.closed or budget == 0:
-            self.closed = True
+            self.closed, self.has_backlog = True, False
             self._sort(self._poll(patience))
             return True
         pause, resume, most = self._backpressure.advise(
@@ -54,7 +57,7 @@ class Fetcher:
         if not most:
             return False
         most = most if budget is None else min(most, budget)
-        if not self._has_backlog:
+        if not self.has_backlog:
             # `consume` waits for a full batch, so a lone record comes sooner this way. It is
             # registered at once, since the next call can run a revoke.
             first = self._poll(patience)
@@ -63,7 +66,7 @@ class Fetcher:
             if not (first and most):
                 return True
         messages = self._consumer.consume(most, 0)
-        self._has_backlog = len(messages) == most
+        self.has_backlog = len(messages) == most
         self._sort(messages)
         return True
 
@@ -100,7 +103,9 @@ class Fetcher:
         if expected is not None and first != expected:
             partition = self._jumped(partition, expected, first)
         partition.at_end = False
-        self._backpressure.saw(len(records), self._intake.accept(partition, records))
+        size = self._intake.accept(partition, records)
+        self._backpressure.saw(place, len(records), size)
+        self._sweeper.saw(size)
         self.problem = None
 
     def _event(self, event: Any) -> None:

@@ -4,9 +4,11 @@ import heapq
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
-from functools import partial
+from itertools import count
+from types import MethodType
 from typing import Any
+
+from msgspec import Struct
 
 from kpctl.errors import StoppedPartway
 from kpctl.headers import Header
@@ -14,9 +16,9 @@ from kpctl.kafka.client import KafkaError, KafkaException, Producer
 from kpctl.kafka.cluster import Cluster
 from kpctl.kafka.failures import DENIED, TOO_LARGE
 from kpctl.kafka.partitioner import ANY_PARTITION
-from kpctl.kafka.transactions import fitting_batch_bytes
+from kpctl.kafka.sizes import fitting_batch_bytes
 from kpctl.pipeline.envelope import without_trace
-from kpctl.pipeline.job import Failure
+from kpctl.pipeline.job import Job
 
 FIRST_BACKOFF = 0.1
 LONGEST_BACKOFF = 30.0
@@ -34,15 +36,16 @@ class ForwardError(Exception):
     """A retry or dead-letter copy was not acknowledged."""
 
 
-@dataclass(slots=True, order=True)
-class Forward:
-    failure: Failure[Any] = field(compare=False)
-    topic: str = field(compare=False)
-    partition: int = field(compare=False)
-    headers: list[Header] = field(compare=False)
-    alone: bool = field(default=False, compare=False)
-    backoff: float = field(default=0, compare=False)
-    not_before: float = 0
+class Forward(Struct):
+    job: Job[Any]
+    is_retry: bool
+    error: BaseException | None
+    """Only for a hook, since it keeps every variable of the handler alive."""
+    topic: str
+    partition: int
+    headers: list[Header]
+    alone: bool = False
+    backoff: float = 0
 
 
 class Forwarder:
@@ -67,13 +70,15 @@ class Forwarder:
         batch = {"batch.size": fitting_batch_bytes(max_bytes)}
         self._settings: dict[bool, Mapping[str, Any]] = {False: batch, True: _ALONE}
         self._producers: dict[bool, Producer] = {}
-        self._reports: list[tuple[Forward, KafkaError | None, Any]] = []
-        self._waiting: list[Forward] = []
+        self._delivered: list[Forward] = []
+        self._refused: list[tuple[Forward, KafkaError]] = []
+        self._waiting: list[tuple[float, int, Forward]] = []
+        self._arrivals = count()
         self._unreported = 0
         self._last_served = 0.0
 
     def send(self, forward: Forward) -> None:
-        message = forward.failure.job.message
+        message = forward.job._message
         self._unreported += 1
         try:
             self._producer(forward.alone).produce(
@@ -81,7 +86,7 @@ class Forwarder:
                 message.value(),
                 message.key(),
                 forward.partition,
-                partial(self._report, forward),
+                MethodType(self._report, forward),  # a third of what `partial` costs
                 headers=forward.headers,  # type: ignore[arg-type]
             )
         except KafkaException as error:
@@ -98,30 +103,34 @@ class Forwarder:
             self._last_served = now
             for producer in self._producers.values():
                 producer.poll(0)
-        reports, self._reports = self._reports, []
-        self._unreported -= len(reports)
-        for forward, error, message in reports:
-            if self._on_send:
-                self._on_send(forward.topic, (message and message.latency()) or 0, not error)
-            if error:
-                self._failed(forward, error, now)
-        self._on_done([forward for forward, error, _ in reports if not error], True)
-        if not self._waiting and (reports or not self._unreported):
+        delivered, refused = self._delivered, self._refused
+        self._delivered, self._refused = [], []
+        self._unreported -= len(delivered) + len(refused)
+        for forward, error in refused:
+            self._failed(forward, error, now)
+        self._on_done(delivered, True)
+        if not self._waiting and (delivered or refused or not self._unreported):
             self.problem = None
-        while self._waiting and self._waiting[0].not_before <= now:
-            self.send(heapq.heappop(self._waiting))
+        while self._waiting and self._waiting[0][0] <= now:
+            self.send(heapq.heappop(self._waiting)[2])
 
     def drop_dead(self) -> None:
         waiting, self._waiting = self._waiting, []
-        for forward in waiting:
-            self._wait_or_drop(forward)
+        for until, _, forward in sorted(waiting):
+            self._wait_or_drop(forward, until)
 
     def close(self) -> None:
         while self._producers:
             _discard(self._producers.popitem()[1])
 
     def _report(self, forward: Forward, error: KafkaError | None, message: Any) -> None:
-        self._reports.append((forward, error, message))
+        if self._on_send:
+            latency = None if message is None else message.latency()
+            self._on_send(forward.topic, latency or 0, error is None)
+        if error is None:
+            self._delivered.append(forward)
+        else:
+            self._refused.append((forward, error))
 
     def _failed(self, forward: Forward, error: KafkaError, now: float) -> None:
         code = error.code()
@@ -137,12 +146,11 @@ class Forwarder:
             forward.partition = ANY_PARTITION
         self.problem = f"cannot write to {forward.topic}: {error.str()}"
         forward.backoff = min(forward.backoff * 2 or FIRST_BACKOFF, LONGEST_BACKOFF)
-        forward.not_before = now + forward.backoff
-        self._wait_or_drop(forward)
+        self._wait_or_drop(forward, now + forward.backoff)
 
-    def _wait_or_drop(self, forward: Forward) -> None:
-        if forward.failure.job.feed.live:
-            heapq.heappush(self._waiting, forward)
+    def _wait_or_drop(self, forward: Forward, until: float) -> None:
+        if forward.job.feed.live:
+            heapq.heappush(self._waiting, (until, next(self._arrivals), forward))
         else:
             self._on_done([forward], False)
 
@@ -170,7 +178,7 @@ def _discard(producer: Producer) -> None:
 
 
 def _explain(forward: Forward, error: KafkaError) -> StoppedPartway:
-    job, topic = forward.failure.job, forward.topic
+    job, topic = forward.job, forward.topic
     if error.code() in TOO_LARGE:
         fix = f"raise max.message.bytes on {topic}"
     elif error.code() in DENIED:

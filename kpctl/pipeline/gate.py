@@ -90,10 +90,10 @@ class Gate:
                 self._level = max(self._level - 1, 0)
                 self._streak = 0
                 self.tripped = False
-            elif kind in (Kind.RETRIABLE, Kind.UNRETRIABLE):
+            elif kind in ("retriable", "unretriable"):
                 if self._slowdown and self._slowdown_at(self._level) < LONGEST_SLOWDOWN:
                     self._level += 1
-                if kind is Kind.RETRIABLE:
+                if kind == "retriable":
                     self._count_failure(probed, now)
             is_tripped = self.tripped
         if is_tripped and not was_tripped:

@@ -81,7 +81,10 @@ class Announcer:
                     if (result := hook(*arguments)) is not None:
                         self._loop.complete(result)
                 except BaseException as error:
-                    self._log.report(arguments[0], *explain(error), "hook failed")
+                    said = explain(error)
+                    self._log.report(
+                        arguments[0], said.type, said.message, said.trace, "hook failed"
+                    )
             if then:
                 then()
         self._log.flush()

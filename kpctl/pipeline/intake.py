@@ -13,7 +13,7 @@ from kpctl.pipeline.backpressure import RECORD_OVERHEAD
 from kpctl.pipeline.envelope import read_retry
 from kpctl.pipeline.job import Failure, Job, Results
 from kpctl.pipeline.partition import Partition
-from kpctl.pipeline.policy import Kind, Verdict
+from kpctl.pipeline.policy import Verdict
 from kpctl.pipeline.retries import RetryHeap
 from kpctl.pipeline.scheduling import WorkQueue
 from kpctl.pipeline.settlement import Parked
@@ -88,20 +88,20 @@ class Intake:
 
     def _accept_retries(self, partition: Partition, jobs: _Jobs, found: list[Any]) -> int:
         """Returns how many were dead-lettered. The rest spend the budget when they fall due."""
-        now, taken = now_ms(), 0
+        now, ours, taken = now_ms(), (None, self._group.encode()), 0
         for job, stored in zip(jobs, found, strict=True):
             headers = stored or ()
-            origin, group, attempts, due = read_retry(headers, now)
-            if group not in (None, self._group.encode()):
+            retry = read_retry(headers, now)
+            if retry.group not in ours:
                 partition.tracker.finish([job.position])
                 continue
-            job.attempt = attempts + 1
-            if origin:
+            job.attempt = retry.attempts + 1
+            if origin := retry.origin:
                 job._message = StoredMessage(job.key, job.value, headers, origin)
             if self._parked and self._park(job):
                 taken += 1
             elif origin.topic in partition.streams if origin else len(partition.streams) == 1:
-                self.retries.add(due, job)
+                self.retries.add(retry.due, job)
             else:
                 taken += 1
                 stray = Unretriable("a retry whose origin topic this consumer has no handler for")
@@ -115,7 +115,7 @@ class Intake:
         return is_parked
 
     def _dead_letter(self, job: Job[Partition], error: Exception) -> None:
-        self._results.failed.append(Failure(job, error, Verdict(Kind.UNRETRIABLE), job.attempt - 1))
+        self._results.failed.append(Failure(job, error, Verdict("unretriable"), job.attempt - 1))
 
     def _headers_of(self, jobs: _Jobs) -> list[Any]:
         found: list[Any] = []

@@ -3,7 +3,9 @@
 import threading
 from collections import deque
 from dataclasses import dataclass, field
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, TypeVar
+
+from msgspec import Struct
 
 from kpctl.message import Message
 from kpctl.pipeline.policy import Verdict
@@ -42,7 +44,7 @@ class Job(Record, Generic[FeedT]):
         return self._message
 
 
-class Failure(NamedTuple, Generic[FeedT]):
+class Failure(Struct, Generic[FeedT]):
     job: Job[FeedT]
     error: BaseException
     verdict: Verdict

@@ -4,9 +4,10 @@ import math
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from enum import Enum
-from functools import cached_property
-from typing import Literal, NamedTuple
+from functools import cached_property, lru_cache
+from typing import Literal
+
+from msgspec import Struct
 
 from kpctl.errors import UsageError
 from kpctl.outcomes import Fatal, Retry, causes, says
@@ -17,14 +18,10 @@ LONGEST_WAIT = 7 * 86_400.0
 """A retry topic outlives its source by this much, so a longer wait could lose the record."""
 
 
-class Kind(Enum):
-    RETRIABLE = "retriable"
-    UNRETRIABLE = "unretriable"
-    OMITTED = "omitted"
-    FATAL = "fatal"
+Kind = Literal["retriable", "unretriable", "omitted", "fatal"]
 
 
-class Verdict(NamedTuple):
+class Verdict(Struct, gc=False):
     kind: Kind
     delay: float | None = None
     """Seconds until the next attempt. None when there is not to be one."""
@@ -64,21 +61,22 @@ class Policy:
         """A failure that does not count cannot use up the retries."""
         kind, asked = self.classify(error)
         exhausted = counts and self.retries != "forever" and attempt > self.retries
-        if kind is not Kind.RETRIABLE or exhausted:
+        if kind != "retriable" or exhausted:
             return Verdict(kind)
         return Verdict(kind, min(self.delay(attempt) if asked is None else asked, LONGEST_WAIT))
 
     def classify(self, error: BaseException) -> tuple[Kind, float | None]:
         """The error's class, and the delay that it asks for."""
-        kind, asked = Kind.RETRIABLE, None
+        kind: Kind = "retriable"
+        asked = None
         for link in causes(error):
             if isinstance(link, Fatal):
-                return Kind.FATAL, None
+                return "fatal", None
             if says(link, "is_omitted"):
-                kind = Kind.OMITTED
-            elif kind is Kind.RETRIABLE:
-                if says(link, "is_unretriable") or isinstance(link, tuple(self.unretriable)):
-                    kind = Kind.UNRETRIABLE
+                kind = "omitted"
+            elif kind == "retriable":
+                if says(link, "is_unretriable") or isinstance(link, self._unretriable):
+                    kind = "unretriable"
                 elif asked is None and isinstance(link, Retry):
                     asked = link.after
         return kind, asked
@@ -89,11 +87,8 @@ class Policy:
                 return to_seconds(self.backoff_fn(attempt))
             except Exception as error:
                 get_logger().error("backoff function failed: using the built-in", error=repr(error))
-        first, cap = self._bounds
-        # Held where the power still fits a float, which is far past any cap.
-        growth = math.exp(min((attempt - 1) * math.log(self.backoff_factor), 100))
-        delay = min(first * growth, cap)
-        return random.uniform(delay * (1 - self.jitter), min(delay * (1 + self.jitter), cap))
+        least, most = _spread(attempt, *self._bounds, self.backoff_factor, self.jitter)
+        return least + (most - least) * random.random()
 
     def describe(self) -> dict[str, object]:
         first, cap = map(format_duration, self._bounds)
@@ -102,6 +97,19 @@ class Policy:
         return {"retries": self.retries, "retry_mode": self.retry_mode, "backoff": backoff}
 
     @cached_property
+    def _unretriable(self) -> tuple[type[BaseException], ...]:
+        return tuple(self.unretriable)
+
+    @cached_property
     def _bounds(self) -> tuple[float, float]:
         first = to_seconds(self.backoff)
         return first, max(first, 600) if self.max_backoff is None else to_seconds(self.max_backoff)
+
+
+@lru_cache(maxsize=256)
+def _spread(
+    attempt: int, first: float, cap: float, factor: float, jitter: float
+) -> tuple[float, float]:
+    # Held where the power still fits a float, which is far past any cap.
+    delay = min(first * math.exp(min((attempt - 1) * math.log(factor), 100)), cap)
+    return delay * (1 - jitter), min(delay * (1 + jitter), cap)

@@ -11,7 +11,7 @@ from kpctl.headers import Origin, read_number
 from kpctl.message import StoredMessage
 from kpctl.pipeline.job import Failure, Job
 from kpctl.pipeline.partition import Partition
-from kpctl.pipeline.policy import Policy
+from kpctl.pipeline.policy import Policy, Verdict
 from kpctl.pipeline.pubsub_subscription import Subscription
 from kpctl.pipeline.settlement import Settlement
 
@@ -53,11 +53,16 @@ class PoolSettlement(Settlement):
         for job in jobs:
             self._subscription.ack(self._deliveries.pop(job.position).ack_id)
 
-    def _send_on(self, failure: Failure[Partition]) -> None:
-        job, delay = failure.job, failure.verdict.delay
-        if delay is None and self._feed.stream.deadletter_topic in self._topics:
-            super()._send_on(failure)
+    def _send_on(self, failures: list[Failure[Partition]]) -> None:
+        if failures[0].verdict.delay is None and self._feed.stream.deadletter_topic in self._topics:
+            super()._send_on(failures)
             return
+        for failure in failures:
+            self._nack(failure)
+        self._count_retries(failures)
+
+    def _nack(self, failure: Failure[Partition]) -> None:
+        job, delay = failure.job, failure.verdict.delay
         delivery = self._deliveries.pop(job.position)
         if delay is None:
             delay = _REFUSAL_BACKOFF.delay(job.attempt)
@@ -69,10 +74,9 @@ class PoolSettlement(Settlement):
         self._attempts[job.offset] = failure.attempts
         if len(self._attempts) > _REMEMBERED:
             self._attempts.popitem(last=False)
-        self._count_retry(failure)
 
-    def _outcome(self, failure: Failure[Partition]) -> str:
-        outcome = super()._outcome(failure)
+    def _outcome(self, verdict: Verdict) -> str:
+        outcome = super()._outcome(verdict)
         is_nowhere_to_go = self._feed.stream.deadletter_topic not in self._topics
         return "nack" if outcome == "dead letter" and is_nowhere_to_go else outcome
 

@@ -1,10 +1,9 @@
 """Turn workers' reports into forwards, counts, hooks and finished offsets."""
 
-import math
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import groupby, islice
 from operator import attrgetter
 from typing import Any
 
@@ -13,25 +12,32 @@ from kpctl.headers import Header
 from kpctl.kafka.cluster import Cluster
 from kpctl.kafka.partitioner import keep_partition
 from kpctl.outcomes import DecodeError
-from kpctl.pipeline.envelope import dead_letter_headers, retry_headers
+from kpctl.pipeline.envelope import failure_headers
 from kpctl.pipeline.explanation import explain
 from kpctl.pipeline.forwarding import Forward, Forwarder, ForwardError
 from kpctl.pipeline.hooks import Announcer, Hook, Hooks
 from kpctl.pipeline.job import Failure, Job, Results, take_all
 from kpctl.pipeline.partition import Partition
-from kpctl.pipeline.policy import Kind
+from kpctl.pipeline.policy import Verdict
 from kpctl.pipeline.topology import Topology
 from kpctl.telemetry.logs import FailureLog
 from kpctl.telemetry.snapshot import Counts
 from kpctl.telemetry.telemetry import Instruments
 
 _feed, _position = attrgetter("feed"), attrgetter("position")
-_failure, _job = attrgetter("failure"), attrgetter("job")
-_feed_and_topic = attrgetter("failure.job.feed", "topic")
+_job, _error = attrgetter("job"), attrgetter("error")
+_feed_and_topic = attrgetter("job.feed", "topic")
+_Failures = list[Failure[Partition]]
 
 
 class Parked(Exception):
     """An operator sent the record to the dead-letter topic without a call."""
+
+
+def _fate(failure: Failure[Partition]) -> object:
+    """Failures that share one are settled together."""
+    job, verdict = failure.job, failure.verdict
+    return job.feed, job.feed.stream_of(job), verdict.kind, verdict.delay is None
 
 
 class Settlement:
@@ -65,8 +71,8 @@ class Settlement:
     def collect(self) -> None:
         if self._results.handled:
             self._handled(take_all(self._results.handled))
-        for failure in take_all(self._results.failed):
-            self._failed(failure)
+        for _, alike in groupby(take_all(self._results.failed), _fate):
+            self._failed(list(alike))
         self.forwarder.serve()
         for jobs in take_all(self._announced):
             jobs[0].feed.settling -= len(jobs)
@@ -87,50 +93,61 @@ class Settlement:
             else:
                 self._finish(jobs)
 
-    def _failed(self, failure: Failure[Partition]) -> None:
-        job, kind = failure.job, failure.verdict.kind
+    def _failed(self, failures: _Failures) -> None:
+        first = failures[0]
+        job, kind = first.job, first.verdict.kind
         counts = self._counts_of(job)
-        if kind is Kind.OMITTED:
-            counts.omitted += 1
-            self._finish([job])
+        if kind == "omitted":
+            counts.omitted += len(failures)
+            self._finish(list(map(_job, failures)))
             return
-        counts.failed += 1
-        if self._log.count(type(failure.error).__name__, outcome := self._outcome(failure)):
-            said = explain(failure.error)
-            trace = None if kind is Kind.UNRETRIABLE else said.trace
-            self._log.write(job, said.type, said.message, trace, outcome)
-        if kind is Kind.FATAL:
-            said = explain(failure.error)
+        counts.failed += len(failures)
+        self._log_some(failures)
+        if kind == "fatal":
+            said = explain(first.error)
             self._stop(job, f"its handler raised {said.type}: {said.message}")
-        elif failure.in_place:
-            self._count_retry(failure)
+        elif first.in_place:
+            self._count_retries(failures)
         elif job.feed.owned:
-            self._send_on(failure)
+            self._send_on(failures)
 
-    def _outcome(self, failure: Failure[Partition]) -> str:
-        kind, delay = failure.verdict
-        return "stop" if kind is Kind.FATAL else "dead letter" if delay is None else "retry"
+    def _log_some(self, failures: _Failures) -> None:
+        outcome = self._outcome(failures[0].verdict)
+        for error_type, amount in Counter(map(type, map(_error, failures))).items():
+            examples = (failure for failure in failures if type(failure.error) is error_type)
+            for failure in islice(examples, self._log.count(error_type.__name__, outcome, amount)):
+                said = explain(failure.error)
+                trace = None if failure.verdict.kind == "unretriable" else said.trace
+                self._log.write(failure.job, said.type, said.message, trace, outcome)
 
-    def _count_retry(self, failure: Failure[Partition]) -> None:
-        """For a retry that has no forward to wait for."""
-        self._counts_of(failure.job).retried += 1
-        if self._hooks.on_retry:
-            self._announcer.announce(self._hooks.on_retry, [(failure.job, failure.error)])
+    def _outcome(self, verdict: Verdict) -> str:
+        if verdict.kind == "fatal":
+            return "stop"
+        return "dead letter" if verdict.delay is None else "retry"
 
-    def _send_on(self, failure: Failure[Partition]) -> None:
-        job, error, (kind, delay), attempts, _ = failure
-        if (carried := self._carried(job, error)) is None:
-            return
-        stream = job.feed.stream_of(job)
-        if delay is None:
-            topic = stream.deadletter_topic
-            headers = dead_letter_headers(job, carried, attempts, explain(error), kind)
-        else:
-            topic, due = stream.retry_topic, math.ceil((time.time() + delay) * 1000)
-            headers = retry_headers(job, carried, attempts, due)
-        job.feed.settling += 1
-        partition = keep_partition(job.partition, self._topics[topic].partitions)
-        self.forwarder.send(Forward(failure, topic, partition, headers))
+    def _count_retries(self, failures: _Failures) -> None:
+        """For retries that have no forward to wait for."""
+        self._counts_of(failures[0].job).retried += len(failures)
+        if hook := self._hooks.on_retry:
+            self._announcer.announce(hook, [(f.job, f.error) for f in failures])
+
+    def _send_on(self, failures: _Failures) -> None:
+        first, now, send = failures[0], time.time(), self.forwarder.send
+        feed, is_retry = first.job.feed, first.verdict.delay is not None
+        stream, hook = feed.stream_of(first.job), self._hook_for(is_retry)
+        topic = stream.retry_topic if is_retry else stream.deadletter_topic
+        width = self._topics[topic].partitions
+        for failure in failures:
+            job, error = failure.job, failure.error
+            if (carried := self._carried(job, error)) is None:
+                continue
+            headers = failure_headers(failure, carried, now)
+            partition = keep_partition(job._message.partition(), width)
+            feed.settling += 1
+            send(Forward(job, is_retry, error if hook else None, topic, partition, headers))
+
+    def _hook_for(self, is_retry: bool) -> Hook | None:
+        return self._hooks.on_retry if is_retry else self._hooks.on_dead_letter
 
     def _carried(self, job: Job[Partition], error: BaseException) -> Sequence[Header] | None:
         try:
@@ -149,23 +166,23 @@ class Settlement:
 
     def _forwarded(self, forwards: list[Forward], acknowledged: bool) -> None:
         for (partition, _), group in groupby(forwards, _feed_and_topic):
-            failures = list(map(_failure, group))
-            partition.settling -= len(failures)
+            alike = list(group)
+            partition.settling -= len(alike)
             if not acknowledged:
                 continue
-            jobs, is_retry = list(map(_job, failures)), failures[0].verdict.delay is not None
+            jobs, is_retry = list(map(_job, alike)), alike[0].is_retry
             for counts, amount in self._tally(jobs):
                 if is_retry:
                     counts.retried += amount
                 else:
                     counts.deadlettered += amount
-            if hook := self._hooks.on_retry if is_retry else self._hooks.on_dead_letter:
-                self._announce_then_finish(hook, [(f.job, f.error) for f in failures], jobs)
+            if hook := self._hook_for(is_retry):
+                self._announce_then_finish(hook, [(f.job, f.error) for f in alike], jobs)
             else:
                 self._finish(jobs)
 
     def _forward_failed(self, forward: Forward, error: ForwardError) -> None:
-        job = forward.failure.job
+        job = forward.job
         self._log.report(job, type(error).__name__, str(error), None, "forward failed")
         if self._hooks.on_forward_error:
             self._announcer.announce(self._hooks.on_forward_error, [(job, error)])

@@ -9,6 +9,8 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any
 
+from kpctl.sends import Send
+
 _PATIENCE_WITH_CANCELLED = 2.0
 
 
@@ -85,8 +87,8 @@ class TaskWaiter:
         self._woken.clear()
         self.resting = False
 
-    async def complete(self, awaitable: Awaitable[Any]) -> Any:
-        return await awaitable
+    def complete(self, awaitable: Awaitable[Any]) -> Awaitable[Any]:
+        return awaitable
 
-    async def result_of(self, future: Future[Any]) -> Any:
-        return await asyncio.shield(asyncio.wrap_future(future))
+    def result_of(self, send: Send) -> Awaitable[object]:
+        return send

@@ -13,7 +13,7 @@ from kpctl.outcomes import HandlerTimeout
 from kpctl.pipeline.route import Handler
 from kpctl.pipeline.scheduling import LaneOf
 from kpctl.record import Record
-from kpctl.sends import pending_sends
+from kpctl.sends import Send, pending_sends
 
 MOST_ABANDONED = 64
 
@@ -55,7 +55,7 @@ class AbandonAfter:
             raise HandlerTimeout(self._seconds, "an earlier call for this key")
 
         # The worker's own list must not collect what an abandoned call sends later.
-        sends: list[Future[Any]] = []
+        sends: list[Send] = []
         context = copy_context()
         context.run(pending_sends.set, sends)
         runner = self._runner()

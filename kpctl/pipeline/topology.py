@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from kpctl.errors import MissingTopic, UsageError
 from kpctl.kafka.admin import Admin, Topic
 from kpctl.kafka.names import check_topic_name
+from kpctl.kafka.sizes import USUAL_SIZE_LIMIT
 from kpctl.pipeline.policy import LONGEST_WAIT
 from kpctl.pipeline.route import Route
 
 HEADER_ROOM = 16_384
-BROKER_DEFAULT_MAX_BYTES = 1_048_588
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Stream:
     """A main topic, and where its failures go."""
 
@@ -95,7 +95,7 @@ def check_destination(admin: Admin, topic: str) -> int:
             f"topic {topic} is compacted, so it would drop failed records that share a key: "
             "set its cleanup.policy to delete"
         )
-    return int(config.get("max.message.bytes", BROKER_DEFAULT_MAX_BYTES))
+    return int(config.get("max.message.bytes", USUAL_SIZE_LIMIT))
 
 
 def _uses_retry_topic(stream: Stream) -> bool:
@@ -103,7 +103,7 @@ def _uses_retry_topic(stream: Stream) -> bool:
 
 
 def config_like(sources: list[dict[str, str]], *, for_retries: bool) -> dict[str, str]:
-    largest = max(int(c.get("max.message.bytes", BROKER_DEFAULT_MAX_BYTES)) for c in sources)
+    largest = max(int(c.get("max.message.bytes", USUAL_SIZE_LIMIT)) for c in sources)
     retentions = [int(config.get("retention.ms", -1)) for config in sources]
     expires = for_retries and min(retentions) >= 0
     retention = min(max(retentions) + int(LONGEST_WAIT * 1000), 2**63 - 1) if expires else -1

@@ -2,9 +2,10 @@
 
 import time
 from collections.abc import Awaitable, Callable, Coroutine
-from concurrent.futures import Future
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, Any, Protocol
+
+from kpctl.sends import Send
 
 if TYPE_CHECKING:
     from kpctl.pipeline.tasks import EventLoop
@@ -22,9 +23,9 @@ class Waiter(Protocol):
     async def wait(self, seconds: float | None) -> None:
         """May end early."""
 
-    async def complete(self, awaitable: Awaitable[Any]) -> Any: ...
+    def complete(self, awaitable: Awaitable[Any]) -> Awaitable[Any]: ...
 
-    async def result_of(self, future: Future[Any]) -> Any: ...
+    def result_of(self, send: Send) -> Awaitable[object]: ...
 
 
 class ThreadWaiter:
@@ -51,8 +52,8 @@ class ThreadWaiter:
     async def complete(self, awaitable: Awaitable[Any]) -> Any:
         return self._loop.complete(awaitable)
 
-    async def result_of(self, future: Future[Any]) -> Any:
-        return future.result()
+    async def result_of(self, send: Send) -> object:
+        return send.result()
 
 
 def run_blocking(coroutine: Coroutine[Any, Any, Any]) -> None:

@@ -5,23 +5,26 @@ import os
 import select
 import stat
 from collections import deque
-from concurrent.futures import Future
 from inspect import isawaitable
+from itertools import starmap
+from types import CoroutineType
 from typing import Any
 
 from kpctl.outcomes import BatchFailure, Retry
 from kpctl.pipeline.breadcrumbs import NO_CALL, Crumb
 from kpctl.pipeline.gate import Gate
 from kpctl.pipeline.job import Failure, Job, Results
-from kpctl.pipeline.policy import Kind
 from kpctl.pipeline.route import Handler, Route
 from kpctl.pipeline.waiters import Waiter
-from kpctl.sends import pending_sends
+from kpctl.sends import Send, pending_sends
 from kpctl.shell import CommandFailed
 from kpctl.telemetry.logs import get_logger
 
 Jobs = list[Job[Any]]
-_Sends = list[Future[Any]]
+_Sends = list[Send]
+_Again = tuple[Job[Any], float]
+"""A job to call again, and the seconds to wait first."""
+_PIPE_ERRORS = (BrokenPipeError, CommandFailed)
 
 
 class Worker:
@@ -69,29 +72,31 @@ class Worker:
 
     async def _call_each(self, run: Jobs) -> None:
         handler, gate, crumb, sends = self._handler, self._gate, self._crumb, self._sends
-        handled = self._results.handled.append
+        handled, complete = self._results.handled.append, self._waiter.complete
         for job in run:
             while (not gate.active or await self._admit([job])) and job.feed.live:
                 crumb[0] = job.feed.code
                 crumb[1] = job.position
                 try:
-                    if (result := handler(job)) is not None and isawaitable(result):
-                        await self._waiter.complete(result)
+                    result = handler(job)
+                    if result is not None and (
+                        type(result) is CoroutineType or isawaitable(result)
+                    ):
+                        await complete(result)
                     if sends:
                         if not (self._blocking or gate.watches_outcomes):
                             self._unacknowledged.append((job, self._take_sends()))
                             break
                         await self._acknowledged(self._take_sends())
                 except BaseException as error:
-                    failures = [self._fail(job, error)]
+                    if not (again := self._fail(job, error)):
+                        break
                 else:
                     handled(job)
                     if gate.watches_outcomes:
                         gate.report(self, None, self._waiter.now())
                     break
-                if not (again := await self._sit_out(failures)):
-                    break
-                job = again[0]
+                [job] = await self._sit_out([again])
             else:
                 self._stand_down()
 
@@ -115,12 +120,12 @@ class Worker:
                 continue
             passed = [job for job in part if job not in errors] if errors else part
             self._results.handled.extend(passed)
-            failures = [self._fail(job, error) for job, error in errors.items()]
-            errors.clear()
+            again = list(filter(None, starmap(self._fail, errors.items())))
+            errors.clear()  # this frame is in their tracebacks, and the cycle would keep the batch
             if passed and self._gate.watches_outcomes:
                 self._gate.report(self, None, self._waiter.now())
-            if again := await self._sit_out(failures):
-                parts.append(again)
+            if again:
+                parts.append(await self._sit_out(again))
 
     async def _errors_of(self, batch: Jobs) -> dict[Job[Any], BaseException] | None:
         """None when the batch failed without saying which records did."""
@@ -135,14 +140,15 @@ class Worker:
             await self._acknowledged(self._take_sends())
         except BaseException as error:
             self._sends.clear()
-            is_about_all = isinstance(error, Retry) or self._policy.classify(error)[0] is Kind.FATAL
+            is_about_all = isinstance(error, Retry) or self._policy.classify(error)[0] == "fatal"
             return dict.fromkeys(batch, error) if is_about_all or len(batch) == 1 else None
         return errors
 
-    def _fail(self, job: Job[Any], error: BaseException) -> Failure[Any]:
+    def _fail(self, job: Job[Any], error: BaseException) -> _Again | None:
+        """Reports the failure. Returns the next attempt, if it is this worker's to make."""
         gate = self._gate
         self._sends.clear()
-        if isinstance(error, BrokenPipeError | CommandFailed) and _stdout_is_unread():
+        if isinstance(error, _PIPE_ERRORS) and _stdout_is_unread():
             get_logger().info("stopping: nothing reads stdout any more")
             gate.close()  # as with `| head`, or every record left would become a dead letter
         counts = not gate.tripped
@@ -151,26 +157,20 @@ class Worker:
         in_place = self._blocking and verdict.delay is not None
         failure = Failure(job, error, verdict, attempts, in_place)
         # Stopping may itself be why the call failed, so that failure is not held against it.
-        if not gate.closed or verdict.kind in (Kind.OMITTED, Kind.FATAL):
+        if not gate.closed or verdict.kind in ("omitted", "fatal"):
             self._results.failed.append(failure)
-        if verdict.kind is Kind.FATAL:
+        if verdict.kind == "fatal":
             gate.close()
         if gate.watches_outcomes:
             gate.report(self, verdict.kind, self._waiter.now())
-        return failure
+        return (failure.next_job(), verdict.delay or 0) if in_place else None
 
-    async def _sit_out(self, failures: list[Failure[Any]]) -> Jobs:
-        """Waits out the backoff of those that are retried in place, and returns them."""
-        kept = [failure for failure in failures if failure.in_place]
-        # The caller's frame is in their tracebacks, and that cycle would hold on to its records.
-        failures.clear()
-        if not kept:
-            return []
+    async def _sit_out(self, again: list[_Again]) -> Jobs:
         self._crumb[0] = NO_CALL
-        again = [failure.next_job() for failure in kept]
+        jobs = [job for job, _ in again]
         await self._waiter.wait(0)  # without a backoff, a task would never let the others run
-        await self._rest(max(failure.verdict.delay or 0 for failure in kept), again)
-        return again
+        await self._rest(max(delay for _, delay in again), jobs)
+        return jobs
 
     async def _admit(self, jobs: Jobs) -> bool:
         gate, waiter = self._gate, self._waiter
@@ -191,7 +191,7 @@ class Worker:
     def _stand_down(self) -> None:
         """Hand back the breaker's probe, if this worker has it, with nothing learnt."""
         if self._gate.watches_outcomes:
-            self._gate.report(self, Kind.OMITTED, self._waiter.now())
+            self._gate.report(self, "omitted", self._waiter.now())
 
     async def _rest(self, seconds: float, jobs: Jobs) -> None:
         until = self._waiter.now() + seconds

@@ -142,15 +142,16 @@ class FailureLog:
         if self.count(error_type, outcome):
             self.write(record, error_type, message, trace, outcome)
 
-    def count(self, error_type: str, outcome: str) -> bool:
-        """Whether this failure is one to `write`, for a caller with a trace still to format."""
+    def count(self, error_type: str, outcome: str, failures: int = 1) -> int:
+        """How many of them to `write`, for a caller with their traces still to format."""
         if self._clock() >= self._ends:
             self.flush()
         kind = (error_type, outcome)
         if kind not in self._seen and len(self._seen) >= self._MOST_KINDS:
             kind = ("other", outcome)
-        count = self._seen[kind] = self._seen.get(kind, 0) + 1
-        return count <= self._first
+        before = self._seen.get(kind, 0)
+        self._seen[kind] = before + failures
+        return max(min(self._first - before, failures), 0)
 
     def write(
         self, record: "Record", error_type: str, message: str, trace: str | None, outcome: str

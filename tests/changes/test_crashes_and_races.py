@@ -132,7 +132,7 @@ def test_a_second_writer_is_refused_while_the_first_is_alive(outage, queue):
     outage.fail(1)
     plan = plan_discard(queue, Selection())
     with LedgerWriter(queue.reader, queue.topic, "replay") as idle:
-        with pytest.raises(Refused, match=f"is running a replay .*run {idle.run}"):
+        with pytest.raises(Refused, match=f"is running `replay` .*run {idle.run}"):
             run_marks(queue, plan)
         idle.commit(Entry(Action.ALIVE))
     assert run_marks(queue, plan).marked == 1

@@ -3,7 +3,8 @@ from threading import Event
 
 import pytest
 
-from kpctl.kafka.transactions import SAFE_BATCH_BYTES, Fenced, Transactions
+from kpctl.kafka.sizes import SAFE_BATCH_BYTES
+from kpctl.kafka.transactions import Fenced, Transactions
 
 CONTESTS, TAKEOVERS = 8, 25
 """About one takeover in a hundred meets a commit, which the broker fails as "unknown error"."""

@@ -289,3 +289,18 @@ def test_failed_records_are_freed_without_the_cycle_collector(line, on_loop, bat
         assert len(alive) < 5
     finally:
         gc.enable()
+
+
+def test_large_records_do_not_pile_up_in_a_handlers_reference_cycles(line):
+    class Node:
+        pass
+
+    def leave_a_cycle(record):
+        node = Node()
+        node.itself, node.record = node, record
+        alive.add(node)
+        most.append(len(alive))
+
+    alive, most = weakref.WeakSet(), []
+    line.send([b"x" * 500_000] * 600).drain(leave_a_cycle)
+    assert len(most) == 600 and max(most) < 300

@@ -8,7 +8,7 @@ from kpctl import Fatal, KpctlError, Omit, Policy, Retry, Unretriable
 from kpctl import headers as names
 from kpctl.pipeline.envelope import read_retry
 from kpctl.pipeline.explanation import ERROR_BYTES, explain
-from kpctl.pipeline.policy import LONGEST_WAIT, Kind
+from kpctl.pipeline.policy import LONGEST_WAIT
 
 
 class Rejected(Exception):
@@ -31,30 +31,30 @@ def wrapped(error, times=1):
 @pytest.mark.parametrize(
     ("error", "kind"),
     [
-        (ValueError(), Kind.RETRIABLE),
-        (Unretriable(), Kind.UNRETRIABLE),
-        (Rejected(), Kind.UNRETRIABLE),
-        (KeyError(), Kind.UNRETRIABLE),
-        (ExceptionGroup("tasks", [Rejected()]), Kind.UNRETRIABLE),
-        (Omit(), Kind.OMITTED),
-        (Stale(), Kind.OMITTED),
-        (Fatal(), Kind.FATAL),
+        (ValueError(), "retriable"),
+        (Unretriable(), "unretriable"),
+        (Rejected(), "unretriable"),
+        (KeyError(), "unretriable"),
+        (ExceptionGroup("tasks", [Rejected()]), "unretriable"),
+        (Omit(), "omitted"),
+        (Stale(), "omitted"),
+        (Fatal(), "fatal"),
     ],
 )
 def test_a_class_is_recognised_anywhere_along_the_causes(error, kind, times):
-    assert Policy(unretriable=[LookupError]).judge(wrapped(error, times), 1).kind is kind
+    assert Policy(unretriable=[LookupError]).judge(wrapped(error, times), 1).kind == kind
 
 
 def test_omitted_beats_unretriable_in_either_order():
     for outer, inner in ((Unretriable(), Omit()), (Omit(), Unretriable())):
         outer.__cause__ = inner
-        assert Policy().judge(outer, 1).kind is Kind.OMITTED
+        assert Policy().judge(outer, 1).kind == "omitted"
 
 
 def test_an_error_that_is_its_own_cause_is_retriable():
     error = ValueError()
     error.__cause__ = error
-    assert Policy().judge(error, 1).kind is Kind.RETRIABLE
+    assert Policy().judge(error, 1).kind == "retriable"
     assert explain(error).type == "ValueError"
 
 
@@ -116,7 +116,7 @@ def test_a_trace_reads_as_pythons_own():
 @pytest.mark.parametrize("text", ["x" * 200_000, "é\ud800" * 100_000], ids=["ascii", "surrogates"])
 def test_a_huge_error_is_cut_to_valid_text_within_the_limit(text):
     said = explain(wrapped(ValueError(text), 3))
-    assert len("".join(said).encode()) <= ERROR_BYTES
+    assert len(f"{said.type}{said.message}{said.trace}".encode()) <= ERROR_BYTES
     assert said.trace.endswith("RuntimeError: while charging\n")
 
 

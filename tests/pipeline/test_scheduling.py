@@ -11,7 +11,6 @@ from kpctl.pipeline.gate import Gate
 from kpctl.pipeline.job import Feed, Job
 from kpctl.pipeline.offsets import OffsetTracker
 from kpctl.pipeline.partition import Partition
-from kpctl.pipeline.policy import Kind
 from kpctl.pipeline.scheduling import LANES, WorkQueue
 from kpctl.pipeline.topology import Stream
 
@@ -75,12 +74,12 @@ def test_dropping_a_revoked_feed_frees_its_lanes_for_the_others():
 
 def test_the_slowdown_rises_with_failures_falls_with_successes_and_is_capped():
     gate, waits = Gate(slowdown=1), []
-    for outcome in (Kind.RETRIABLE, Kind.RETRIABLE, None, None, None):
+    for outcome in ("retriable", "retriable", None, None, None):
         gate.report("worker", outcome, 0)
         waits.append(gate.reserve(1, 0))
     assert waits == [1.5, 2.25, 1.5, 0, 0]
     for _ in range(5000):
-        gate.report("worker", Kind.RETRIABLE, 0)
+        gate.report("worker", "retriable", 0)
     assert gate.reserve(1, 0) == 60
 
 
@@ -91,12 +90,12 @@ def test_the_rate_spaces_records_evenly():
 
 def test_the_breaker_trips_on_retriable_failures_in_a_row_and_lets_one_probe_through():
     gate = Gate(breaker=2)
-    for outcome in (Kind.RETRIABLE, None, Kind.RETRIABLE, Kind.UNRETRIABLE, Kind.UNRETRIABLE):
+    for outcome in ("retriable", None, "retriable", "unretriable", "unretriable"):
         gate.report("a", outcome, 0)
     assert not gate.tripped
-    gate.report("a", Kind.RETRIABLE, 0)
+    gate.report("a", "retriable", 0)
     assert [gate.enter("a", 0), gate.enter("a", 1), gate.enter("b", 1)] == [0.25, 0, math.inf]
-    gate.report("a", Kind.RETRIABLE, 1)
+    gate.report("a", "retriable", 1)
     assert [gate.enter("b", 1), gate.enter("b", 2)] == [0.5, 0]
     gate.report("b", None, 2)
     assert [gate.enter("a", 2), gate.enter("b", 2)] == [0, 0]
@@ -108,6 +107,7 @@ def test_only_a_partition_that_stays_full_is_paused_until_its_low_water_mark():
     partitions, limit = {p.place: p for p in (stuck, free)}, backpressure.PARTITION_RECORDS
     pressure = backpressure.Backpressure()
     stuck.tracker.deliver(range(limit), [1] * limit)
+    pressure.saw(stuck.place, limit, limit)
     assert pressure.advise(partitions, 0) == ([], [], 0)
     assert pressure.advise(partitions, 1).pause == [stuck.place]
     stuck.tracker.finish(range(limit // 10))

@@ -15,7 +15,7 @@ from kpctl.dlq.scan import Progress
 from kpctl.errors import KpctlError, StoppedPartway
 from kpctl.kafka.client import KafkaError
 from kpctl.kafka.failures import TOO_LARGE, cluster_error
-from kpctl.kafka.transactions import fitting_batch_bytes
+from kpctl.kafka.sizes import fitting_batch_bytes
 from kpctl.message import Message
 from kpctl.text import plural
 

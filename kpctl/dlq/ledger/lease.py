@@ -27,7 +27,7 @@ def wait_for_turn(state: LedgerState, reader: Reader, topic: Topic, stop: Event)
         if state.position > position:
             if waited > _BRIEF:
                 raise Refused(
-                    f"{holder.start.who} is running a {holder.start.command} on {topic.name} "
+                    f"{holder.start.who} is running `{holder.start.command}` on {topic.name} "
                     f"(run {holder.start.run}); try again when it has finished"
                 )
         elif waited > LEASE or _silence(holder) > _LONG_DEAD:

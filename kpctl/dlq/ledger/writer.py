@@ -19,7 +19,8 @@ from kpctl.errors import ClusterError, KpctlError, Refused
 from kpctl.kafka.admin import Topic
 from kpctl.kafka.client import Producer
 from kpctl.kafka.reading import Reader
-from kpctl.kafka.transactions import SAFE_BATCH_BYTES, Transactions
+from kpctl.kafka.sizes import SAFE_BATCH_BYTES
+from kpctl.kafka.transactions import Transactions
 from kpctl.text import printable
 from kpctl.units import now_ms
 

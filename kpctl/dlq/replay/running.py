@@ -21,7 +21,7 @@ from kpctl.dlq.replay.result import ReplayResult
 from kpctl.dlq.replay.sending import Sender
 from kpctl.dlq.scan import Progress
 from kpctl.errors import ClusterError, Denied, KpctlError, MissingTopic, StoppedPartway, UsageError
-from kpctl.kafka.transactions import SAFE_BATCH_BYTES, fitting_batch_bytes
+from kpctl.kafka.sizes import SAFE_BATCH_BYTES, fitting_batch_bytes
 from kpctl.units import format_duration
 
 

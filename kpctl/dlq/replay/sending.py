@@ -13,7 +13,7 @@ from kpctl.dlq.replay.routes import Route
 from kpctl.dlq.replay.transforms import transform_name
 from kpctl.kafka.client import KafkaError, KafkaException
 from kpctl.kafka.failures import TOO_LARGE, cluster_error
-from kpctl.kafka.transactions import USUAL_SIZE_LIMIT
+from kpctl.kafka.sizes import USUAL_SIZE_LIMIT
 
 _RECORDS_FAULT = TOO_LARGE | {KafkaError.INVALID_RECORD, KafkaError.INVALID_MSG}
 _COLLATERAL = frozenset(
