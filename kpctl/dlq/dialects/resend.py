@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from kpctl import headers as kp
 from kpctl.dlq.dialects import table
@@ -15,7 +17,7 @@ _KP_V1_COUNT = re.compile(rb"\|[0-9]+\Z")
 _REPLACEMENT = "\N{REPLACEMENT CHARACTER}".encode()
 
 
-class Resend(NamedTuple):
+class Resend(Struct, frozen=True, gc=False):
     key: bytes | None
     value: bytes | None
     headers: list[Header]
@@ -27,12 +29,12 @@ class Resend(NamedTuple):
 
 
 def resend(letter: DeadLetter) -> Resend:
-    message = letter.message
-    key = letter.fact("key") if "key" in letter.layout.positions else message.key()
+    message, layout = letter.message, letter.layout
+    key = letter.fact("key") if "key" in layout.positions else message.key()
     copy = Resend(key, message.value(), letter.app_headers)
     if letter.headers_unreadable:
         return _lost(copy, f"it {_UNREADABLE}")
-    quirk = _QUIRKS.get(letter.dialect)
+    quirk = _QUIRKS.get(layout.dialect.name)
     return quirk(letter, copy) if quirk else copy
 
 
@@ -46,7 +48,7 @@ def resend_source(letter: DeadLetter, source: Message) -> Resend:
     except SystemError:
         return _lost(copy, f"its source record {_UNREADABLE}")
     owns = letter.layout.dialect.owns
-    return copy._replace(headers=[h for h in headers if h[0] not in kp.OWN and not owns(h[0])])
+    return replace(copy, headers=[h for h in headers if h[0] not in kp.OWN and not owns(h[0])])
 
 
 def _could_be_source(letter: DeadLetter, source: Message) -> bool:
@@ -61,12 +63,12 @@ def _could_be_source(letter: DeadLetter, source: Message) -> bool:
 
 
 def _lost(copy: Resend, loss: str) -> Resend:
-    return copy._replace(loss=loss, sendable=False)
+    return replace(copy, loss=loss, sendable=False)
 
 
 def _cloud_stream(letter: DeadLetter, copy: Resend) -> Resend:
     framed = letter.framing
-    return copy._replace(value=framed.without(table.SPRING_CLOUD_STREAM.owns)) if framed else copy
+    return replace(copy, value=framed.without(table.SPRING_CLOUD_STREAM.owns)) if framed else copy
 
 
 def _streams(_: DeadLetter, copy: Resend) -> Resend:
@@ -87,9 +89,9 @@ def _karafka_original(letter: DeadLetter, copy: Resend) -> Resend:
     """Karafka Pro up to 2.4 replaces the key with the partition's number."""
     if "key" in letter.layout.positions:
         unsure = "Karafka writes a null key and an empty one alike"
-        return copy if copy.key else copy._replace(key=None, loss=unsure)
+        return copy if copy.key else replace(copy, key=None, loss=unsure)
     if copy.key is None:
-        return copy._replace(loss="it may have lost its key")
+        return replace(copy, loss="it may have lost its key")
     # Home-grown writers use these header names too, and leave the key alone.
     return _lost(copy, "Karafka did not keep its key") if copy.key.isdigit() else copy
 
@@ -104,20 +106,20 @@ def _silverback(_: DeadLetter, copy: Resend) -> Resend:
     if copy.key and _REPLACEMENT in copy.key:
         return _lost(copy, "Silverback damaged its binary key")
     if any(value and _REPLACEMENT in value for _, value in copy.headers):
-        return copy._replace(loss="Silverback damaged a binary header")
+        return replace(copy, loss="Silverback damaged a binary header")
     return copy
 
 
 def _share_group(_: DeadLetter, copy: Resend) -> Resend:
     if copy.key is None and copy.value is None:
         return _lost(copy, "it is only a pointer to its source record")
-    return copy._replace(loss="a share group does not keep its headers")
+    return replace(copy, loss="a share group does not keep its headers")
 
 
 def _kp_v1(_: DeadLetter, copy: Resend) -> Resend:
     """kp would take such an ending for its retry count, and cut it off."""
     if copy.value and _KP_V1_COUNT.search(copy.value):
-        return copy._replace(value=copy.value + b"|0")
+        return replace(copy, value=copy.value + b"|0")
     return copy
 
 

@@ -1,10 +1,10 @@
 """Turn dead letters into the records that a replay sends."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import orjson
+from msgspec import Struct
 
 from kpctl import headers as kp
 from kpctl.dlq.dialects.resend import Resend
@@ -26,8 +26,7 @@ _HEADER_OVERHEAD = 8
 _ORIGIN = (kp.ORIGIN_TOPIC, kp.ORIGIN_PARTITION, kp.ORIGIN_OFFSET, kp.ORIGIN_TIMESTAMP)
 
 
-@dataclass(slots=True, eq=False)
-class Copy:
+class Copy(Struct, eq=False, gc=False):
     """One record to send, and then the broker's answer."""
 
     place: tuple[int, int]
@@ -98,7 +97,7 @@ class Copier:
             if partition == ANY_PARTITION:
                 self._result.remarks.add("placed by key, as its partition is gone", letter.id)
         place = (message.partition(), message.offset())
-        key, value, headers, _, _ = final
+        key, value, headers = final.key, final.value, final.headers
         size = len(key or b"") + len(value or b"") + _RECORD_OVERHEAD
         for name, data in headers:
             size += len(name) + len(data or b"") + _HEADER_OVERHEAD

@@ -61,7 +61,8 @@ class Sender:
         if not unsent:
             return
         for copy in unsent.intersection(fresh):
-            self._seen.remove(copy.fingerprint)
+            if copy.fingerprint:
+                self._seen.remove(copy.fingerprint)
         errors = [(copy, copy.error) for copy in fresh if copy.error]
         rejects = any(error.code() in _RECORDS_FAULT for _, error in errors)
         rest = [copy for copy in batch if copy in unsent]

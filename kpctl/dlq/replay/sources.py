@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from kpctl.dlq.dialects.resend import Resend, resend, resend_source
 from kpctl.dlq.ledger.offsets import OffsetSet
 from kpctl.dlq.letter import DeadLetter
@@ -32,7 +34,7 @@ def contents(reader: Reader, letters: Sequence[DeadLetter], options: ReplayOptio
             sources = _fetch(reader, topic, OffsetSet.of(filter(None, places.values())))
         except ClusterError as error:  # the source may well exist, so nothing stands in for it
             for index in indexes:
-                found[index] = found[index]._replace(loss=str(error), sendable=False)
+                found[index] = replace(found[index], loss=str(error), sendable=False)
             continue
         for index, place in places.items():
             source = sources.get(place) if place else None
@@ -50,7 +52,7 @@ def _best(letter: DeadLetter, own: Resend, source: Message | None) -> Resend:
     if original and original.sendable:
         return original
     why = (original and original.loss) or _GONE
-    return own._replace(loss=f"{own.loss}, and {why}" if own.loss else why)
+    return replace(own, loss=f"{own.loss}, and {why}" if own.loss else why)
 
 
 def _fetch(reader: Reader, name: str | None, places: OffsetSet) -> dict[tuple[int, int], Message]:

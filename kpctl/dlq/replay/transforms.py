@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from tempfile import TemporaryFile
 
+from msgspec.structs import replace
+
 from kpctl.codecs.schemas.errors import RegistryUnavailable
 from kpctl.codecs.schemas.registry import Registry, current_registry
 from kpctl.codecs.schemas.wire import VALUE_HEADER, unframe
@@ -58,11 +60,11 @@ def _changed_copy(copy: Resend, changed: object, registry: Registry) -> Resend:
 
     if isinstance(changed, Record):
         headers = [(str(name), nullable(value)) for name, value in changed.headers]
-        copy = copy._replace(key=nullable(changed.key), headers=headers)
+        copy = replace(copy, key=nullable(changed.key), headers=headers)
         if (changed := changed.value) is None:
-            return copy._replace(value=None)
+            return replace(copy, value=None)
     framed = None if copy.value is None else unframe(copy.value, copy.headers, VALUE_HEADER)
-    return copy._replace(value=as_bytes(changed, registry, framed))
+    return replace(copy, value=as_bytes(changed, registry, framed))
 
 
 def transform_name(transform: Transform) -> str:
