@@ -157,10 +157,11 @@ GOALS = {
             {
                 "retrying": kpctl("fail_a_tenth"),
                 "dead-lettering": kpctl("fail_a_tenth", "--retries", 0),
+                "none due yet": kpctl("fail_a_tenth", "--backoff", "1m"),
             },
             healthy=0.9,
         ),
-        [ratio("retrying", "dead-lettering", least=0.8)],
+        [ratio("retrying", "dead-lettering", least=0.8), ratio("none due yet", "dead-lettering")],
         rounds=3,
     ),
     "stats": Job(

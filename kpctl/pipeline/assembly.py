@@ -83,11 +83,11 @@ def assemble(
             for route, crew in zip(routes, force.crews, strict=True)
             for topic in route.topic_names
         }
-        intake = Intake(group, queues, results, options.parked(), until.max_records)
         settlement = Settlement(
             cluster, topology, counts, results, options.hooks, force.announcer, instruments
         )
         stack.callback(settlement.close)
+        intake = Intake(group, queues, results, options.parked(), until.max_records, settlement.log)
         drain_timeout = to_seconds(options.drain_timeout)
         wind_down = WindDown(
             force.crews, intake.retries, settlement, results.attention, aborted, drain_timeout

@@ -23,6 +23,8 @@ IDLE_POLL = 0.1
 BUSY_POLL = 0.01
 HURRIED_POLL = 0.001
 _UPKEEP_INTERVAL = 1.0
+_ENOUGH_QUEUED = 1000
+"""Running further ahead of a quick handler only pushes its records out of the cache."""
 
 
 @dataclass(kw_only=True)
@@ -64,7 +66,8 @@ class Engine:
     def _turn(self) -> None:
         attention = self.wind_down.attention
         attention.clear()
-        if not self.fetcher.fetch(0 if self.fetcher.has_backlog else self._patience()):
+        polled = self.fetcher.fetch(0 if self.fetcher.has_backlog else self._patience())
+        if not polled or (self.fetcher.has_backlog and self.intake.queued >= _ENOUGH_QUEUED):
             attention.wait(BUSY_POLL)
         self.settlement.collect()
         # With the breaker open, retries that can never pass must not be the only probes.

@@ -34,7 +34,7 @@ def failure_headers(failure: Failure[Any], carried: Sequence[Header], now: float
     )
     offset = (names.ORIGIN_OFFSET, b"%d" % message.offset())
     timestamp = (names.ORIGIN_TIMESTAMP, b"%d" % message.timestamp()[1])
-    headers = [*(carried and _kept(carried)), topic, partition, offset, timestamp, group, attempts]
+    headers = [*(carried and kept(carried)), topic, partition, offset, timestamp, group, attempts]
     if verdict.delay is not None:
         headers.append((names.DUE, b"%d" % math.ceil((now + verdict.delay) * 1000)))
         return headers
@@ -78,11 +78,12 @@ def read_retry(headers: Sequence[Header], now: int) -> RetryState:
     return RetryState(origin, found.get(names.GROUP), attempts, due)
 
 
-def _kept(carried: Sequence[Header]) -> list[Header]:
-    kept = [header for header in carried if header[0] not in names.OWN]
-    if len(kept) < len(carried):
-        kept += {name: value for name, value in carried if name in names.LINEAGE}.items()
-    return kept
+def kept(carried: Sequence[Header]) -> list[Header]:
+    """What travels on from one failure to the next: the application's, and a replay's lineage."""
+    headers = [header for header in carried if header[0] not in names.OWN]
+    if len(headers) < len(carried):
+        headers += {name: value for name, value in carried if name in names.LINEAGE}.items()
+    return headers
 
 
 @lru_cache(maxsize=4096)

@@ -10,7 +10,7 @@ from kpctl.kafka.client import Message
 from kpctl.message import StoredMessage
 from kpctl.outcomes import DecodeError, Unretriable
 from kpctl.pipeline.backpressure import RECORD_OVERHEAD
-from kpctl.pipeline.envelope import read_retry
+from kpctl.pipeline.envelope import kept, read_retry
 from kpctl.pipeline.job import Failure, Job, Results
 from kpctl.pipeline.partition import Partition
 from kpctl.pipeline.policy import Verdict
@@ -34,12 +34,17 @@ class Intake:
         results: Results[Partition],
         parked: Iterable[Coordinates],
         budget: int | None,
+        log: FailureLog,
     ) -> None:
         self.retries = RetryHeap()
         self.budget = budget
         self._group, self._queues, self._results = group, queues, results
         self._parked = set(parked)
-        self._log = FailureLog()
+        self._log = log
+
+    @property
+    def queued(self) -> int:
+        return max(queue.queued for queue in self._queues.values())
 
     def accept(self, partition: Partition, messages: Sequence[Any]) -> int:
         """Takes one partition's records, ascending, within the budget. Returns their bytes."""
@@ -97,7 +102,7 @@ class Intake:
                 continue
             job.attempt = retry.attempts + 1
             if origin := retry.origin:
-                job._message = StoredMessage(job.key, job.value, headers, origin)
+                job._message = StoredMessage(job.key, job.value, kept(headers), origin)
             if self._parked and self._park(job):
                 taken += 1
             elif origin.topic in partition.streams if origin else len(partition.streams) == 1:

@@ -49,13 +49,14 @@ class WorkQueue:
         self._behind: dict[Hashable, deque[Job[Any]] | None] = {}
         self._runs: dict[Taker, list[Job[Any]]] = {}
         self._idle: dict[Taker, None] = {}
-        self._queued = 0
+        self.queued = 0
+        """Jobs that no worker has taken yet."""
         self._waiting_since = self._last_added = 0.0
 
     def add(self, jobs: Sequence[Job[Any]], *, first: bool = False) -> None:
         """`first` puts them ahead of the backlog, though never ahead within a lane."""
         with self._lock:
-            self._queued += len(jobs)
+            self.queued += len(jobs)
             self._last_added = self._clock()
             if not self._ready:
                 self._waiting_since = self._last_added
@@ -75,14 +76,14 @@ class WorkQueue:
         with self._lock:
             self._end_run(taker)
             patience = None
-            if self._batch_wait and self._ready and self._queued < most:
+            if self._batch_wait and self._ready and self.queued < most:
                 patience = self._waiting_since + self._batch_wait - self._clock()
             if not self._ready or (patience is not None and patience > 0):
                 self._idle[taker] = None
                 return [], patience
             self._idle.pop(taker, None)
             run = self._runs[taker] = self._next_run(most)
-            self._queued -= len(run)
+            self.queued -= len(run)
             self._waiting_since = self._last_added
             self._wake_one()
             return run, None
@@ -105,7 +106,7 @@ class WorkQueue:
             dead = [job for job in self._ready if not job.feed.live]
             self._ready = deque(job for job in self._ready if job.feed.live)
             self._advance_lanes(dead)
-            self._queued = len(self._ready) + sum(map(len, filter(None, self._behind.values())))
+            self.queued = len(self._ready) + sum(map(len, filter(None, self._behind.values())))
             self._wake_one()
 
     def _queue_in_lanes(self, jobs: Sequence[Job[Any]], lane_of: LaneOf) -> list[Job[Any]]:

@@ -61,7 +61,7 @@ class Settlement:
         self._hooks, self._announcer = hooks, announcer
         self._restamp = instruments.forward_headers
         self._announced: deque[Sequence[Job[Partition]]] = deque()
-        self._log = FailureLog()
+        self.log = FailureLog()
         self._stopper: BaseException | None = None
 
     @property
@@ -77,11 +77,11 @@ class Settlement:
         for jobs in take_all(self._announced):
             jobs[0].feed.settling -= len(jobs)
             self._finish(jobs)
-        self._log.tick()
+        self.log.tick()
 
     def close(self) -> None:
         self.forwarder.close()
-        self._log.flush()
+        self.log.flush()
 
     def _handled(self, handled: list[Job[Partition]]) -> None:
         for _, group in groupby(handled, _feed):
@@ -115,10 +115,10 @@ class Settlement:
         outcome = self._outcome(failures[0].verdict)
         for error_type, amount in Counter(map(type, map(_error, failures))).items():
             examples = (failure for failure in failures if type(failure.error) is error_type)
-            for failure in islice(examples, self._log.count(error_type.__name__, outcome, amount)):
+            for failure in islice(examples, self.log.count(error_type.__name__, outcome, amount)):
                 said = explain(failure.error)
                 trace = None if failure.verdict.kind == "unretriable" else said.trace
-                self._log.write(failure.job, said.type, said.message, trace, outcome)
+                self.log.write(failure.job, said.type, said.message, trace, outcome)
 
     def _outcome(self, verdict: Verdict) -> str:
         if verdict.kind == "fatal":
@@ -183,7 +183,7 @@ class Settlement:
 
     def _forward_failed(self, forward: Forward, error: ForwardError) -> None:
         job = forward.job
-        self._log.report(job, type(error).__name__, str(error), None, "forward failed")
+        self.log.report(job, type(error).__name__, str(error), None, "forward failed")
         if self._hooks.on_forward_error:
             self._announcer.announce(self._hooks.on_forward_error, [(job, error)])
 

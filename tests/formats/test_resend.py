@@ -1,7 +1,7 @@
 import pytest
 
 from kpctl.dlq.dialects import Dialects
-from kpctl.dlq.dialects.resend import resend, resend_source
+from kpctl.dlq.dialects.resend import Resend, resend, resend_source
 from tests.formats.samples import CASES, letter, message
 
 ORDER = b'{"id":17,"total":"12.50"}'
@@ -90,7 +90,7 @@ def test_kp_v1_gets_a_count_only_where_it_would_cut_the_payload(value, sent):
 def test_the_source_record_goes_without_the_headers_that_would_send_it_back():
     dead = sample("spring-retry-topic/three-attempts-exhausted")
     source = message([("a", "1"), ("retry_topic-attempts", b"\2")], b"raw", b"k", 1790000000000)
-    assert resend_source(dead, source) == (b"k", b"raw", [("a", b"1")], None, True)
+    assert resend_source(dead, source) == Resend(b"k", b"raw", [("a", b"1")])
 
 
 def test_another_record_at_the_origins_offset_is_not_sent():
