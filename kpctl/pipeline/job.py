@@ -2,6 +2,7 @@
 
 import threading
 from collections import deque
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
@@ -29,7 +30,10 @@ FeedT = TypeVar("FeedT", bound=Feed)
 
 
 class Job(Record, Generic[FeedT]):
-    __slots__ = ("feed", "position")
+    __slots__ = ("feed", "lane", "position")
+
+    lane: Hashable
+    """Set by a work queue that keeps an order."""
 
     def __init__(self, message: Message, position: int, feed: FeedT) -> None:
         self._message = message

@@ -12,10 +12,12 @@ from kpctl.record import Record
 LaneOf = Callable[[Record], Hashable | None]
 
 LANES: dict[str, LaneOf | None] = {
-    "key": lambda record: record.key,
+    "key": lambda record: record._message.key(),
     "partition": lambda record: (record.topic, record.partition),
     "none": None,
 }
+
+_LOCK_RETRY = 0.0002
 
 
 class Taker(Protocol):
@@ -46,7 +48,7 @@ class WorkQueue:
         self._lock = threading.Lock()
         self._ready: deque[Job[Any]] = deque()
         # A lane is here while one of its jobs is ready or running. The rest wait behind that one.
-        self._behind: dict[Hashable, deque[Job[Any]] | None] = {}
+        self._behind: dict[Hashable, list[Job[Any]] | None] = {}
         self._runs: dict[Taker, list[Job[Any]]] = {}
         self._idle: dict[Taker, None] = {}
         self.queued = 0
@@ -73,7 +75,11 @@ class WorkQueue:
 
         With no run, the taker is woken when there is one, or should ask again after the seconds.
         """
-        with self._lock:
+        # A thread that blocks on a lock gets it before it gets the GIL, and so blocks the next:
+        # once begun, that costs a context switch for every run.
+        while not self._lock.acquire(blocking=False):
+            time.sleep(_LOCK_RETRY)
+        try:
             self._end_run(taker)
             patience = None
             if self._batch_wait and self._ready and self.queued < most:
@@ -87,6 +93,8 @@ class WorkQueue:
             self._waiting_since = self._last_added
             self._wake_one()
             return run, None
+        finally:
+            self._lock.release()
 
     def leave(self, taker: Taker) -> None:
         with self._lock:
@@ -102,7 +110,7 @@ class WorkQueue:
         """Forget the jobs of feeds that are no longer live."""
         with self._lock:
             for lane, jobs in self._behind.items():
-                self._behind[lane] = jobs and deque(job for job in jobs if job.feed.live)
+                self._behind[lane] = jobs and [job for job in jobs if job.feed.live]
             dead = [job for job in self._ready if not job.feed.live]
             self._ready = deque(job for job in self._ready if job.feed.live)
             self._advance_lanes(dead)
@@ -114,7 +122,7 @@ class WorkQueue:
         free = []
         behind = self._behind
         for job in jobs:
-            lane = lane_of(job)
+            lane = job.lane = lane_of(job)
             if lane not in behind:
                 free.append(job)
                 if lane is not None:
@@ -122,7 +130,7 @@ class WorkQueue:
             elif waiting := behind[lane]:
                 waiting.append(job)
             else:
-                behind[lane] = deque([job])
+                behind[lane] = [job]
         return free
 
     def _next_run(self, most: int) -> list[Job[Any]]:
@@ -134,23 +142,29 @@ class WorkQueue:
         run: list[Job[Any]] = []
         while ready and len(run) < most and (self._mixed or not run):
             run.append(ready.popleft())
-            waiting = self._behind.get(self._lane_of(run[-1]))
-            while waiting and len(run) < most:
-                run.append(waiting.popleft())
+            if waiting := self._behind.get(run[-1].lane):
+                room = most - len(run)
+                run += waiting[:room]
+                del waiting[:room]
         return run
 
     def _end_run(self, taker: Taker) -> None:
         if run := self._runs.pop(taker, None):
-            self._advance_lanes(run if self._mixed else run[:1])
+            if self._mixed:
+                self._advance_lanes(run)
+            elif self._lane_of:
+                self._advance(run[0].lane)
 
     def _advance_lanes(self, ended: list[Job[Any]]) -> None:
-        if not self._lane_of:
-            return
-        for lane in dict.fromkeys(map(self._lane_of, ended)):
-            if waiting := self._behind.get(lane):
-                self._ready.append(waiting.popleft())
-            else:
-                self._behind.pop(lane, None)
+        if self._lane_of:
+            for lane in dict.fromkeys(job.lane for job in ended):
+                self._advance(lane)
+
+    def _advance(self, lane: Hashable) -> None:
+        if waiting := self._behind.get(lane):
+            self._ready.append(waiting.pop(0))
+        else:
+            self._behind.pop(lane, None)
 
     def _wake_one(self) -> None:
         """Each woken taker wakes the next while work remains."""
