@@ -15,14 +15,15 @@ from kpctl.units import to_seconds
 def wrap_handler(route: Route, cleanup: ExitStack) -> Handler:
     """`cleanup` ends the children and threads that calls leave behind."""
     handler = route.handler
+    abandoning: AbandonAfter | None = None
     timeout = None if route.handler_timeout is None else to_seconds(route.handler_timeout)
     if isinstance(handler, Command):
         handler = cleanup.enter_context(handler.running(timeout))
     elif timeout and is_async(handler):
         handler = cancel_after(timeout, handler)
     elif timeout:
-        handler = AbandonAfter(timeout, handler, LANES[route.order])
-        cleanup.callback(handler.close)
+        handler = abandoning = AbandonAfter(timeout, handler, LANES[route.order])
+        cleanup.callback(abandoning.close)
 
     for middleware in reversed(route.middleware):
         name = getattr(middleware, "__name__", repr(middleware))
@@ -35,7 +36,7 @@ def wrap_handler(route: Route, cleanup: ExitStack) -> Handler:
             kind = "an async def" if is_async(handler) else "a plain"
             raise UsageError(f"middleware {name} must return {kind} function, as the handler is")
         handler = wrapped
-    return handler
+    return abandoning.noting_lanes(handler) if abandoning else handler
 
 
 def log_calls(handler: Handler) -> Handler:

@@ -12,7 +12,7 @@ from kpctl.record import Record
 LaneOf = Callable[[Record], Hashable | None]
 
 LANES: dict[str, LaneOf | None] = {
-    "key": lambda record: record._message.key(),
+    "key": lambda record: record.key,
     "partition": lambda record: (record.topic, record.partition),
     "none": None,
 }

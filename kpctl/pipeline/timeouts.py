@@ -4,7 +4,7 @@ import asyncio
 import threading
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future, wait
-from contextvars import copy_context
+from contextvars import ContextVar, copy_context
 from inspect import isawaitable
 from queue import SimpleQueue
 from typing import Any
@@ -16,6 +16,8 @@ from kpctl.record import Record
 from kpctl.sends import Send, pending_sends
 
 MOST_ABANDONED = 64
+
+_lanes: ContextVar[frozenset[Hashable]] = ContextVar("lanes", default=frozenset())
 
 
 def cancel_after(seconds: float, handler: Handler) -> Handler:
@@ -45,10 +47,19 @@ class AbandonAfter:
         self._seconds, self._handler, self._lane_of = seconds, handler, lane_of
         self._own = threading.local()
         self._runners: set[_Runner] = set()
-        self._abandoned: dict[Future[Any], set[Hashable]] = {}
+        self._abandoned: dict[Future[Any], frozenset[Hashable]] = {}
 
-    def __call__(self, argument: Record | list[Record]) -> Any:
-        lanes = set(map(self._lane, argument if isinstance(argument, list) else [argument]))
+    def noting_lanes(self, outermost: Handler) -> Handler:
+        """Goes outside any middleware, which may pass on something other than the records."""
+
+        def noted(work: Record | list[Record]) -> Any:
+            _lanes.set(frozenset(map(self._lane, work if isinstance(work, list) else [work])))
+            return outermost(work)
+
+        return noted
+
+    def __call__(self, argument: Any) -> Any:
+        lanes = _lanes.get()
         while len(overdue := dict(self._abandoned)) >= MOST_ABANDONED:
             wait(overdue, return_when="FIRST_COMPLETED")
         if wait([call for call, held in overdue.items() if held & lanes], self._seconds).not_done:

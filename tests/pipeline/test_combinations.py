@@ -186,3 +186,12 @@ def test_a_reader_that_closes_stdout_stops_the_run_and_makes_no_dead_letters(lin
     process = line.cli.start(*words, stdout=writing, stderr=subprocess.DEVNULL)
     os.close(writing)
     assert (process.wait(120), line.committed(), line.dead_letters()) == (0, 0, [])
+
+
+def test_a_timeout_takes_whatever_middleware_passes_on(line):
+    def wrap(handler):
+        return lambda record: handler(record.json())
+
+    seen = []
+    line.send(range(5)).drain(seen.append, middleware=[wrap], handler_timeout=30)
+    assert sorted(seen) == [0, 1, 2, 3, 4]
