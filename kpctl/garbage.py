@@ -2,12 +2,16 @@
 
 import atexit
 import gc
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 _YOUNG_OBJECTS = 100_000
 _LARGEST_DEFAULT = 2000
 _BYTES_BETWEEN_SWEEPS = 32 << 20
+_SWEEPS_BETWEEN_FULL = 4
+_FULL_SHARE = 0.1
+"""Of the time, since a full collection takes as long as the application's heap is large."""
 
 
 def skip_collection_at_exit() -> None:
@@ -35,9 +39,16 @@ class Sweeper:
 
     def __init__(self) -> None:
         self._bytes = 0
+        self._next_full = 0.0
 
     def saw(self, size: int) -> None:
         self._bytes += size
-        if self._bytes > _BYTES_BETWEEN_SWEEPS and gc.isenabled():
-            self._bytes = 0
+        if self._bytes < _BYTES_BETWEEN_SWEEPS or not gc.isenabled():
+            return
+        self._bytes, began = 0, time.monotonic()
+        if began < self._next_full or gc.get_count()[2] < _SWEEPS_BETWEEN_FULL:
             gc.collect(1)
+            return
+        # A cycle that was in use during a sweep has become old, and only this finds it.
+        gc.collect()
+        self._next_full = began + (time.monotonic() - began) / _FULL_SHARE

@@ -10,6 +10,7 @@ from confluent_kafka import Consumer, KafkaError, TopicPartition
 from pyroaring import BitMap64
 
 from kpctl.errors import ClusterError
+from kpctl.garbage import Sweeper
 from kpctl.kafka.admin import Admin, Topic
 from kpctl.kafka.failures import cluster_error
 from kpctl.message import Message
@@ -121,6 +122,7 @@ class Reading:
         self._held: set[int] = set()
         """Partitions that have been read up to an open transaction."""
         self._gave_up = False
+        self._sweeper = Sweeper()
         self._last_error = ""
         self.total = sum(map(len, sets.values()))
         self.done = 0
@@ -180,6 +182,7 @@ class Reading:
             return []
         more = min(_BATCH - 1, _BATCH_BYTES // (len(first) + 1))
         messages: list[Any] = [first, *self._consumer.consume(more, 0)]
+        self._sweeper.saw(len(first) * len(messages))
         unread = {number: self._unread[number] for number in self._active}
         batch = []
         last = {}

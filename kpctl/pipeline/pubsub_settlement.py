@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from itertools import count
 from typing import Any
 
+from kpctl.garbage import Sweeper
 from kpctl.headers import Origin, read_number
 from kpctl.message import StoredMessage
 from kpctl.pipeline.job import Failure, Job
@@ -31,6 +32,7 @@ class PoolSettlement(Settlement):
         """Nacks of unretriable messages that nothing will take off the subscription."""
         self._subscription, self._feed = subscription, feed
         self._positions = count()
+        self._sweeper = Sweeper()
         self._deliveries: dict[int, Any] = {}
         # The service counts deliveries only on a subscription with a dead-letter policy.
         self._attempts: OrderedDict[int, int] = OrderedDict()
@@ -45,6 +47,7 @@ class PoolSettlement(Settlement):
             jobs.append(job)
         positions, sizes = [job.position for job in jobs], [len(job.value or b"") for job in jobs]
         self._feed.tracker.deliver(positions, sizes)
+        self._sweeper.saw(sum(sizes))
         self._feed.newest_timestamp = jobs[-1].timestamp
         return jobs
 

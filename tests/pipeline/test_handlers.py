@@ -291,16 +291,18 @@ def test_failed_records_are_freed_without_the_cycle_collector(line, on_loop, bat
         gc.enable()
 
 
-def test_large_records_do_not_pile_up_in_a_handlers_reference_cycles(line):
+@pytest.mark.parametrize("concurrency", [1, 50])
+def test_large_records_do_not_pile_up_in_a_handlers_reference_cycles(line, concurrency):
     class Node:
         pass
 
-    def leave_a_cycle(record):
+    async def leave_a_cycle(record):
         node = Node()
         node.itself, node.record = node, record
         alive.add(node)
+        await asyncio.sleep(0.002 * concurrency)
         most.append(len(alive))
 
     alive, most = weakref.WeakSet(), []
-    line.send([b"x" * 500_000] * 600).drain(leave_a_cycle)
-    assert len(most) == 600 and max(most) < 300
+    line.send([b"x" * 500_000] * 1500).drain(leave_a_cycle, concurrency=concurrency)
+    assert len(most) == 1500 and max(most) < 750
