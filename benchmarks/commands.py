@@ -111,6 +111,21 @@ def replay(shape, command):
     return run
 
 
+def purge(shape, command):
+    """On a topic of its own, since it leaves none for the next run."""
+
+    def run(bench):
+        scaled = bench.scaled(shape)
+        topic = bench.kafka.create(name=bench.name(), partitions=shape.partitions)
+        bench.apart(data.load, bench.kafka.bootstrap, topic, scaled)
+        figures = bench.run(_filled(command, topic), scaled.count)
+        check("deleted", field("deleted")(bench.output), scaled.count)
+        check("records left", bench.kafka.read(topic), [])
+        return figures
+
+    return run
+
+
 def produce(shape, command):
     """The command reads orders.jsonl."""
 

@@ -1,6 +1,5 @@
 """Every job, by table and name. Counts are those at `--scale 1`."""
 
-import sys
 from dataclasses import replace
 
 import orjson
@@ -15,6 +14,7 @@ from benchmarks.commands import (
     lines,
     pipe,
     produce,
+    purge,
     read,
     replay,
     start,
@@ -30,8 +30,9 @@ SOME_LETTERS = Letters(50_000)
 OUTAGE = 0.8
 """The share of dead letters whose error is OperationalError."""
 ERROR_TYPE = '.headers | .[index("kp-error-type") + 1]'
-STATS, LIST = dlq("stats", "-o", "json"), dlq("list", "-o", "jsonl")
-REPLAY = dlq("replay", "--all", "--yes")
+AS_JSON, EVERY = ("-o", "json"), ("--all", "--yes")
+STATS, LIST = dlq("stats", *AS_JSON), dlq("list", "-o", "jsonl")
+REPLAY = dlq("replay", *EVERY)
 SEND = [KPCTL, "produce", "-t", "{topic}", "orders.jsonl"]
 DIALECTS = sorted(
     {
@@ -77,13 +78,16 @@ def completing(command, name, words, expected):
 def browse(bench):
     count = max(round(1_000_000 * bench.scale), 400_000)  # the scan has to outlast ten keys
     topic, _ = bench.topic(Letters(count, scales=False))
-    bench.run([sys.executable, HERE / "tui.py", "--topic", topic])
-    found = orjson.loads(bench.output.read_bytes())
-    return {
-        "x an empty app's start": found["first_rows_ratio"],
-        "ms a key (p95)": found["key_p95_ms"],
-        "MB": found["peak_mb"],
-    }
+    bench.run(script("with_tui", "browse", topic))
+    return orjson.loads(bench.output.read_bytes())
+
+
+def api(what, *arguments):
+    return script("with_api", what, "{topic}", *arguments)
+
+
+def tui(what, *arguments):
+    return script("with_tui", what, "{topic}", *arguments)
 
 
 GOALS = {
@@ -263,8 +267,16 @@ FEATURES = {
             "plain": consume(ORDERS, kpctl("parse")),
             "from Python": consume(ORDERS, script("with_api", "consume")),
             "batches of 500": consume(ORDERS, kpctl("parse_batch", "--batch-size", 500)),
+            "16 threads": consume(ORDERS, kpctl("parse", "--concurrency", 16)),
             "metrics": consume(ORDERS, kpctl("parse", "--metrics", "127.0.0.1:0")),
             "tracing": consume(Orders(60_000), kpctl("parse"), OTEL_TRACES_EXPORTER="otlp"),
+            "tracing 1%": consume(
+                Orders(60_000),
+                kpctl("parse"),
+                OTEL_TRACES_EXPORTER="otlp",
+                OTEL_TRACES_SAMPLER="traceidratio",
+                OTEL_TRACES_SAMPLER_ARG="0.01",
+            ),
         },
     ),
     "exec": against_bare(
@@ -276,7 +288,7 @@ FEATURES = {
     "processes": against_first(
         "A CPU-bound handler",
         consumers(
-            Orders(20_000),
+            Orders(40_000),
             {"1 process": kpctl("compute"), "2 processes": kpctl("compute", "--processes", 2)},
         ),
     ),
@@ -293,7 +305,7 @@ FEATURES = {
         {
             "bare": produce(ORDERS, script("bare", "produce", "{topic}", "orders.jsonl")),
             "kpctl": produce(ORDERS, SEND),
-            "from Python": produce(FEWER, script("with_api", "produce", "{topic}", "orders.jsonl")),
+            "from Python": produce(FEWER, api("produce", "orders.jsonl")),
             "Avro": produce(replace(FEWER, avro=True), [*SEND, "--schema", "order.avsc"]),
         },
     ),
@@ -305,9 +317,14 @@ FEATURES = {
             "`--grep`": read(SOME_LETTERS, [*LIST, "--grep", "negative"], share=0.05),
             "`--where`": read(SOME_LETTERS, [*LIST, "--where", ".value.id % 20 == 0"], share=0.05),
             "Avro": read(replace(SOME_LETTERS, avro=True), LIST),
-            "from Python": read(
-                SOME_LETTERS, script("with_api", "scan", "{topic}"), total, share=OUTAGE
-            ),
+            "from Python": read(SOME_LETTERS, api("scan"), total, share=OUTAGE),
+        },
+    ),
+    "loading": against_first(
+        "Loading the browser",
+        {
+            "all": read(LETTERS, tui("scan"), total),
+            "`--grep`": read(LETTERS, tui("scan", "--grep", "negative"), total, share=0.05),
         },
     ),
     "shapes": against_first(
@@ -334,10 +351,23 @@ FEATURES = {
         "`dlq replay`",
         {
             "plain": replay(SOME_LETTERS, REPLAY),
-            "from Python": replay(SOME_LETTERS, script("with_api", "replay", "{topic}")),
+            "from Python": replay(SOME_LETTERS, api("replay")),
+            "in the browser": replay(SOME_LETTERS, tui("replay")),
             "200 partitions": replay(replace(SOME_LETTERS, partitions=200), REPLAY),
             "`--transform`": replay(SOME_LETTERS, [*REPLAY, "--transform", "handlers:mend"]),
             "`--transform-exec`": replay(Letters(2000), [*REPLAY, "--transform-exec", "cat"]),
+        },
+    ),
+    "settle": Job(
+        "Other commands, on every dead letter",
+        {
+            "`try`": read(
+                LETTERS, dlq("try", "--handler", "handlers:accept", *AS_JSON), field("passed")
+            ),
+            "`discard`": read(LETTERS, dlq("discard", *EVERY, *AS_JSON), field("discarded")),
+            "`discard` from Python": read(LETTERS, api("discard"), total),
+            "`discard` in the browser": read(LETTERS, tui("discard"), total),
+            "`purge`": purge(LETTERS, dlq("purge", *EVERY, *AS_JSON)),
         },
     ),
     "archive": Job(
@@ -345,6 +375,7 @@ FEATURES = {
         {
             "export": export(SOME_LETTERS, "some.jsonl"),
             "export with gzip": export(SOME_LETTERS, "some.jsonl.gz"),
+            "export in the browser": read(SOME_LETTERS, tui("export"), total),
             "import": import_letters(SOME_LETTERS),
         },
         units=("/s", "MB"),

@@ -21,6 +21,10 @@ def parse_batch(records):
         done(record.json())
 
 
+def accept(record):
+    record.json()
+
+
 def decode(record):
     done(record.decode())
 

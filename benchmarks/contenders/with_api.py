@@ -30,4 +30,9 @@ def replay(topic):
         kpctl.run_replay(queue, kpctl.plan_replay(queue, kpctl.Selection()))
 
 
+def discard(topic):
+    with kpctl.DeadLetterQueue(kpctl.Cluster(BOOTSTRAP), topic) as queue:
+        print(kpctl.run_marks(queue, kpctl.plan_discard(queue, kpctl.Selection())).marked)
+
+
 globals()[sys.argv[1]](*sys.argv[2:])
