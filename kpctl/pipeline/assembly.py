@@ -30,6 +30,7 @@ from kpctl.units import to_seconds
 _DEFAULTS = {
     "queued.max.messages.kbytes": 32_768,
     "queued.min.messages": 50_000,
+    "heartbeat.interval.ms": 1000,  # a new member waits this long for the others to notice it
     # The broker's default can give one member every main partition and another every retry one.
     "group.remote.assignor": "range",
 }
