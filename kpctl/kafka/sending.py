@@ -60,11 +60,12 @@ class Delivery(Future[Receipt]):
     at. So it is made when `Future` first reaches for it: see `__getattr__`.
     """
 
+    _outcome: _Outcome | None = None
+    _watched = False
+
     def __init__(self, topic: str, failures: Failures | None) -> None:
         self._topic, self._failures = topic, failures
         self._began = time.monotonic()
-        self._outcome: _Outcome | None = None
-        self._watched = False
 
     def __getattr__(self, name: str) -> Any:
         with _WATCHING:

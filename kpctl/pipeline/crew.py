@@ -18,8 +18,9 @@ from kpctl.references import is_async
 from kpctl.units import to_seconds
 
 LONGEST_RUN = 512
-_RUN_SECONDS = 0.05
-_LOOP_TURN_SECONDS = 0.005
+_RUN_SECONDS = 0.005
+_RUN_SECONDS_AMONG_THREADS = 0.05
+"""There a hand-over costs more, and a retry that falls due can go to another thread."""
 
 AfterRun = Callable[[Jobs, Waiter], Awaitable[None]]
 
@@ -77,6 +78,8 @@ class Crew:
 
     async def _work(self, worker: Worker, waiter: Waiter, after_run: AfterRun | None) -> None:
         most = self._route.batch_size or 1
+        among_threads = self._route.concurrency > 1 and isinstance(waiter, ThreadWaiter)
+        brief = _RUN_SECONDS_AMONG_THREADS if among_threads else _RUN_SECONDS
         try:
             while not self._gate.closed:
                 run, patience = self.queue.take(waiter, most)
@@ -89,7 +92,7 @@ class Crew:
                     await after_run(run, waiter)
                 elif not self._route.batch_size:
                     # Short runs for a slow handler, so that a retry that falls due is next.
-                    most = min(len(run) * 2, LONGEST_RUN) if took < _RUN_SECONDS else most // 2 or 1
+                    most = min(len(run) * 2, LONGEST_RUN) if took < brief else most // 2 or 1
                 if self._tasks and self._hogs_the_loop(waiter):
                     await waiter.wait(0)
         except Exception as error:
@@ -103,5 +106,5 @@ class Crew:
         now = waiter.now()
         is_hogging = self._latest is waiter and now > self._break_due
         if is_hogging or self._latest is not waiter:
-            self._latest, self._break_due = waiter, now + _LOOP_TURN_SECONDS
+            self._latest, self._break_due = waiter, now + _RUN_SECONDS
         return is_hogging

@@ -49,7 +49,8 @@ class Engine:
 
     @property
     def problem(self) -> str | None:
-        parts = (self.lookout, self.settlement.forwarder, self.committer, self.fetcher)
+        forwarder = self.settlement.forwarder
+        parts = (self.lookout, self.membership, forwarder, self.committer, self.fetcher)
         return next((part.problem for part in parts if part.problem), None)
 
     def run(self) -> None:

@@ -1,6 +1,7 @@
 """An exception as the text that logs and dead letters carry."""
 
 import os
+import sys
 import traceback
 from functools import lru_cache
 from pathlib import Path
@@ -15,8 +16,6 @@ _DEMO = f"{_PACKAGE}demo{os.sep}"
 _TYPE_BYTES = 250
 _MESSAGE_BYTES = 2000
 _LONGEST_CHAIN = 10
-_MOST_FRAMES = 2000
-"""The traceback of one exception that is raised for record after record grows without end."""
 _CAUSED = "\nThe above exception was the direct cause of the following exception:\n\n"
 _DURING = "\nDuring handling of the above exception, another exception occurred:\n\n"
 
@@ -68,7 +67,9 @@ def _trace(error: BaseException, name: str, message: str, depth: int = 1) -> str
         return "".join(traceback.format_exception(error))
     frames: list[_Frame] = []
     entry = error.__traceback__
-    while entry and len(frames) < _MOST_FRAMES:
+    # One exception that is raised for record after record has a traceback without end.
+    most = sys.getrecursionlimit()
+    while entry and len(frames) < most:
         code = entry.tb_frame.f_code
         # kpctl's own frames say nothing about why a handler failed.
         if not (file := code.co_filename).startswith(_PACKAGE) or file.startswith(_DEMO):

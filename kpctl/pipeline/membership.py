@@ -41,6 +41,7 @@ class Membership:
     ) -> None:
         self.partitions: dict[Place, Partition] = {}
         self.joined = False
+        self.problem: str | None = None
         self.stopper: BaseException | None = None
         self._consumer, self._group, self._topology = consumer, group, topology
         self._committer, self._wind_down, self._gate = committer, wind_down, gate
@@ -91,15 +92,19 @@ class Membership:
 
     def _read_commits(self, places: list[TopicPartition]) -> list[TopicPartition] | None:
         """None after a stop. Unchecked, an offset could be that of a topic since made again."""
-        while not self._gate.closed:
+        commits = None
+        while commits is None and not self._gate.closed:
             try:
-                return self._admin.onlookers.committed(self._group, places)
+                commits = self._admin.onlookers.committed(self._group, places)
             except (Denied, MissingTopic):
                 raise
             except ClusterError as error:
-                get_logger().warning("cannot read the commits, trying again", error=str(error))
+                if self.problem != str(error):
+                    get_logger().warning("held up, and trying again", problem=str(error))
+                self.problem = str(error)
                 time.sleep(_RETRY_GAP)
-        return None
+        self.problem = None
+        return commits
 
     def _resume_from(self, commits: list[TopicPartition]) -> None:
         moved = []

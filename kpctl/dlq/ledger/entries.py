@@ -52,7 +52,7 @@ class Entry:
     topic_id: str | None = None
     reason: str | None = None
     command: str | None = None
-    """On `start`: replay, edit, discard, restore, purge, import or cancel."""
+    """On `start`: replay, discard, restore, purge, import or cancel."""
     key: str | None = None
     """On `plan`: the same for every rerun of one command."""
     destination: str | None = None
