@@ -3,6 +3,7 @@
 import base64
 import fcntl
 import hashlib
+import random
 import shutil
 import signal
 import socket
@@ -11,6 +12,8 @@ import sys
 import tempfile
 import time
 import uuid
+from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 from confluent_kafka import KafkaException
@@ -18,6 +21,8 @@ from confluent_kafka.admin import AdminClient, NewTopic
 from platformdirs import user_cache_path
 
 POM = Path(__file__).with_name("kafka-pom.xml")
+# Below those that the system hands out, or a client could take a node's port while it is down.
+_PORTS = iter(random.SystemRandom().sample(range(10_000, 32_000), 22_000))
 
 
 class BrokerUnavailable(Exception):
@@ -49,13 +54,10 @@ def resolve_jars():
 
 
 def free_port(wanted=0):
-    try:
-        with socket.create_server(("127.0.0.1", wanted)) as probe:
-            return probe.getsockname()[1]
-    except OSError:
-        if not wanted:
-            raise
-        return free_port()
+    for port in chain([wanted] if wanted else [], _PORTS):
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise OSError("no port is free")
 
 
 class LocalKafka:
