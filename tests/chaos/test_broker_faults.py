@@ -1,5 +1,6 @@
 """A broker that starts, falls silent or restarts while kpctl is asking it something."""
 
+import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -35,11 +36,13 @@ def topic(kafka):
 
 @contextmanager
 def frozen(broker):
-    broker.processes[1].send_signal(signal.SIGSTOP)
+    process = broker.processes[1]
+    process.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, process.pid, os.WSTOPPED)  # until then, its threads can still answer
     try:
         yield
     finally:
-        broker.processes[1].send_signal(signal.SIGCONT)
+        process.send_signal(signal.SIGCONT)
 
 
 def test_commits_are_read_from_a_cluster_that_has_no_coordinator_yet(broker, topic):
