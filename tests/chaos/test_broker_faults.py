@@ -1,7 +1,5 @@
 """A broker that starts, falls silent or restarts while kpctl is asking it something."""
 
-import os
-import signal
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -36,13 +34,11 @@ def topic(kafka):
 
 @contextmanager
 def frozen(broker):
-    process = broker.processes[1]
-    process.send_signal(signal.SIGSTOP)
-    os.waitid(os.P_PID, process.pid, os.WSTOPPED)  # until then, its threads can still answer
+    broker.freeze_node(1)
     try:
         yield
     finally:
-        process.send_signal(signal.SIGCONT)
+        broker.thaw_node(1)
 
 
 def test_commits_are_read_from_a_cluster_that_has_no_coordinator_yet(broker, topic):

@@ -1,5 +1,3 @@
-import os
-import signal
 from threading import Event, Timer
 
 import pytest
@@ -157,7 +155,7 @@ def test_follow_gives_each_arrival_once(kafka, fill):
 
 def test_a_broker_that_stalls_or_dies_never_hides_the_last_record(offline_cli):
     with own_kafka() as broker:
-        kafka, pid = PlainKafka(broker.address()), broker.processes[1].pid
+        kafka = PlainKafka(broker.address())
         topic = kafka.create(partitions=1)
         kafka.send(topic, [b"x" * 500] * 80_000 + [b"needle"])
 
@@ -172,13 +170,13 @@ def test_a_broker_that_stalls_or_dies_never_hides_the_last_record(offline_cli):
                 return ids(queue.scan(Selection(grep="needle"), progress=midway))
 
         def stall_briefly():
-            os.kill(pid, signal.SIGSTOP)
-            Timer(2, os.kill, (pid, signal.SIGCONT)).start()
+            broker.freeze_node(1)
+            Timer(2, broker.thaw_node, [1]).start()
 
         assert search(30, stall_briefly) == ["0:80000"]
         with pytest.raises(Incomplete, match="not read"):
-            search(2, lambda: os.kill(pid, signal.SIGSTOP))
-        os.kill(pid, signal.SIGCONT)
+            search(2, lambda: broker.freeze_node(1))
+        broker.thaw_node(1)
         with pytest.raises(ClusterError, match="not read"):
             search(3, lambda: broker.kill_node(1))
 

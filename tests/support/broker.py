@@ -3,6 +3,7 @@
 import base64
 import fcntl
 import hashlib
+import os
 import random
 import shutil
 import signal
@@ -124,6 +125,14 @@ class LocalKafka:
         process = self.processes.pop(node)
         process.kill()
         process.wait()
+
+    def freeze_node(self, node):
+        process = self.processes[node]
+        process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, process.pid, os.WSTOPPED)  # until then, its threads can still answer
+
+    def thaw_node(self, node):
+        self.processes[node].send_signal(signal.SIGCONT)
 
     def wait_until_ready(self, timeout=180):
         admin = AdminClient({"bootstrap.servers": self.address(), "log_level": 0})
